@@ -1,0 +1,1 @@
+//! Declares the C entry points of a library.

@@ -1,0 +1,1 @@
+//! The types of CUDA's driver and runtime APIs.

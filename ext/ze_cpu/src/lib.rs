@@ -1,0 +1,1 @@
+//! A Level Zero driver on Intel's OpenCL CPU runtime.

@@ -1,0 +1,1 @@
+//! Level Zero's types, and its functions opened at run time.

@@ -1,0 +1,140 @@
+//! What a compiled kernel and the runtime that launches it agree on.
+
+use serde::{Deserialize, Serialize};
+
+/// The name of the entry point in every SPIR-V module: a module holds one kernel, and PTX allows
+/// names that Intel's compilers reserve.
+pub const ENTRY_POINT: &str = "ptx_kernel";
+
+/// Threads in a warp, and so the sub-group size of a kernel that uses warp operations.
+pub const WARP_SIZE: u32 = 32;
+
+/// The bytes that precede the variables in a module's data. The runtime fills them in.
+pub mod module_header {
+    /// Offset of the `u64` address of the context's fault word, a `u32` in host-visible memory that
+    /// is zero until a kernel stores a [`Fault`](super::Fault) in it.
+    pub const FAULT_WORD: u64 = 0;
+    /// Offset of the `u64` address of the context's [output buffer](super::output). It may be null
+    /// until the first launch of a kernel that [prints](super::Interface::prints).
+    pub const OUTPUT: u64 = 8;
+    /// The header's size.
+    pub const SIZE: u64 = 256;
+}
+
+/// The device buffer in which `printf` and `assert` leave records for the host to format.
+///
+/// A record is a `u32` size (of the whole record, a multiple of 8), a `u32` stream, the format, and
+/// one item for each `*` and conversion of the format, in order. The format and `%s` items are
+/// NUL-terminated and padded to a multiple of 8 bytes; any other item takes 8 bytes, and holds a
+/// double or an integer of the size that the conversion names.
+pub mod output {
+    /// Offset of the `u32` count of record bytes in use. It never passes the capacity.
+    pub const USED: u64 = 0;
+    /// Offset of the `u32` count of bytes available for records.
+    pub const CAPACITY: u64 = 4;
+    /// Offset of the `u32` count of records that did not fit.
+    pub const DROPPED: u64 = 8;
+    /// Offset of the first record.
+    pub const RECORDS: u64 = 16;
+    /// The stream of `printf`.
+    pub const STDOUT: u32 = 1;
+    /// The stream of `assert`.
+    pub const STDERR: u32 = 2;
+}
+
+/// Why a kernel stopped itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+pub enum Fault {
+    /// A failed `assert`.
+    Assert = 1,
+    /// `trap` or `brkpt`.
+    Trap = 2,
+    /// An indirect call or branch to something that is not one of its targets.
+    InvalidTarget = 3,
+    /// Recursion past the thread's stack.
+    StackOverflow = 4,
+}
+
+impl Fault {
+    /// The fault that a fault word holds, if any.
+    pub fn from_word(word: u32) -> Option<Self> {
+        [Self::Assert, Self::Trap, Self::InvalidTarget, Self::StackOverflow]
+            .into_iter()
+            .find(|&fault| fault as u32 == word)
+    }
+}
+
+/// What a kernel is compiled for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    /// The only block shape that the kernel will be launched with. Without one it takes any shape,
+    /// and is slower.
+    pub block: Option<[u32; 3]>,
+    /// The device's limit on the total size of a kernel's arguments.
+    pub max_argument_bytes: u32,
+    /// Each thread's stack, in kernels that recurse.
+    pub stack_bytes: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { block: None, max_argument_bytes: 2048, stack_bytes: 1024 }
+    }
+}
+
+/// Where the runtime finds the value of one argument of the SPIR-V entry point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Argument {
+    /// A scalar of 1, 2, 4 or 8 bytes from the launch's parameter block.
+    Scalar {
+        /// Its offset in the block.
+        offset: u32,
+        /// Its size.
+        size: u32,
+    },
+    /// Eight bytes of the parameter block, as a global pointer. They can hold any value: a pointer
+    /// that the kernel never follows may be null or point nowhere.
+    Pointer {
+        /// Its offset in the block.
+        offset: u32,
+    },
+    /// A pointer to a copy of the whole parameter block, aligned to 256 bytes, that the device can
+    /// read until the kernel ends.
+    ParameterBlock,
+    /// A pointer to the module's data.
+    Module,
+    /// Work-group local memory: [`Interface::shared_bytes`] plus the launch's dynamic shared memory.
+    SharedMemory,
+    /// The launch's dynamic shared memory size, as a `u32`.
+    DynamicSharedBytes,
+    /// The launch's block size along this axis, as a `u32`.
+    BlockSize(u8),
+    /// A `u32` zero that the driver's compiler cannot see through.
+    Zero,
+}
+
+/// How to launch a compiled kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Interface {
+    /// The entry point's arguments, in order.
+    pub arguments: Vec<Argument>,
+    /// Whether the work-group is `(x * y * z, 1, 1)` rather than the block's own shape. The group
+    /// counts are the grid's either way.
+    pub flattened: bool,
+    /// Local memory that precedes the dynamic shared memory, the compiler's own included.
+    pub shared_bytes: u32,
+    /// Whether the kernel can write to the [output buffer](output).
+    pub prints: bool,
+    /// Whether the kernel computes in fp64, which some devices must emulate.
+    pub uses_f64: bool,
+}
+
+/// A translated kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    /// A SPIR-V module whose entry point is [`ENTRY_POINT`].
+    pub spirv: Vec<u32>,
+    /// How to launch it.
+    pub interface: Interface,
+}

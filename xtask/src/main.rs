@@ -1,0 +1,3 @@
+//! Set-up, code generation, samples, benchmarks and packaging.
+
+fn main() {}
