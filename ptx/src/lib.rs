@@ -3,3 +3,9 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod error;
+mod source;
+pub mod syntax;
+
+pub use error::{Error, ErrorKind};
+pub use source::{Position, Source, Span};
