@@ -1,6 +1,7 @@
 //! Writes the bindings that the repository commits. `cargo xtask generate` runs it with the right
 //! headers and `LIBCLANG_PATH`. It is a package of its own so that other commands do not build bindgen.
 
+mod cuda;
 mod level_zero;
 
 use std::fs;
@@ -11,6 +12,9 @@ use clap::Parser;
 
 #[derive(Parser)]
 struct Arguments {
+    /// The folder that holds cuda.h
+    #[arg(long, value_name = "DIR")]
+    cuda_include: Option<PathBuf>,
     /// The folder that holds ze_api.h
     #[arg(long, value_name = "DIR")]
     level_zero_include: Option<PathBuf>,
@@ -18,6 +22,9 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    if let Some(include) = &arguments.cuda_include {
+        cuda::generate(include)?;
+    }
     if let Some(include) = &arguments.level_zero_include {
         level_zero::generate(include)?;
     }

@@ -1,0 +1,79 @@
+//! What happens around every call from C.
+
+use std::fmt::{self, Debug};
+use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// What differs between the libraries that we stand in for.
+pub trait Library {
+    /// The code that the C functions return.
+    type Status: Copy;
+    /// The error that the Rust functions return.
+    type Error;
+
+    const SUCCESS: Self::Status;
+    const NOT_SUPPORTED: Self::Status;
+    const PANICKED: Self::Status;
+
+    /// Turns an error of `function` into its code. This is the place to [`report`] its message.
+    fn failed(function: &'static str, error: Self::Error) -> Self::Status;
+
+    /// Runs around every call, implemented or not: the hook for tracing and for the last error.
+    #[inline]
+    fn around(_call: &Call, body: impl FnOnce() -> Self::Status) -> Self::Status {
+        body()
+    }
+}
+
+/// A call from C.
+#[derive(Debug)]
+pub struct Call<'a> {
+    pub symbol: &'static str,
+    pub arguments: &'a [(&'static str, &'a dyn Debug)],
+}
+
+/// Writes `zluda: MESSAGE` to stderr in one piece, so that lines of several threads do not mix.
+/// Unlike `eprintln!`, it survives a closed stderr.
+pub fn report(message: impl fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("zluda: {message}\n").as_bytes());
+}
+
+/// Runs an implemented function. `body` is a trait object so that hundreds of callers share this code.
+pub fn run<L: Library>(call: &Call, body: &mut dyn FnMut() -> Result<(), L::Error>) -> L::Status {
+    guard::<L>(call, || body().map_or_else(|error| L::failed(call.symbol, error), |()| L::SUCCESS))
+}
+
+pub fn unimplemented<L: Library>(call: &Call, reported: &AtomicBool) -> L::Status {
+    guard::<L>(call, || {
+        if !reported.swap(true, Ordering::Relaxed) {
+            report(format_args!("{} is not implemented; docs/api-support.md lists what is", call.symbol));
+        }
+        L::NOT_SUPPORTED
+    })
+}
+
+fn guard<L: Library>(call: &Call, body: impl FnOnce() -> L::Status) -> L::Status {
+    // The inner catch lets the hook see a panic as a status; the outer one covers the hook itself.
+    catch::<L>(|| {
+        shorten_panic_messages();
+        L::around(call, || catch::<L>(body))
+    })
+}
+
+fn catch<L: Library>(body: impl FnOnce() -> L::Status) -> L::Status {
+    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or(L::PANICKED)
+}
+
+/// Each of our libraries has a private copy of `std`, so the hook of a Rust program stays its own.
+fn shorten_panic_messages() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        panic::set_hook(Box::new(|panic| {
+            let message = panic.payload_as_str().unwrap_or("panic").replace('\n', " ");
+            let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+            report(format_args!("internal error{place}: {message}; please report this as a bug"));
+        }));
+    });
+}
