@@ -1,1 +1,3 @@
 //! End-to-end tests of the built libraries.
+
+pub mod dry_run;
