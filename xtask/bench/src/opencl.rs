@@ -1,0 +1,100 @@
+//! The twins' side: Intel's OpenCL runtime, called directly. `OPENCL_DYLIB_PATH` names it.
+
+use std::{array, ptr};
+
+use anyhow::{Context as _, Result, anyhow};
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::{CL_DEVICE_TYPE_CPU, Device, get_all_devices};
+use opencl3::kernel::Kernel;
+use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
+use opencl3::program::Program;
+use opencl3::types::CL_BLOCKING;
+
+use crate::case::{Argument, Case, Side};
+
+pub struct OpenCl {
+    queue: CommandQueue,
+    context: Context,
+    pub version: String,
+}
+
+pub struct Launch<'a> {
+    queue: &'a CommandQueue,
+    case: &'a Case,
+    kernel: Kernel,
+    buffers: Vec<Buffer<u32>>,
+    output: usize,
+}
+
+impl OpenCl {
+    pub fn open() -> Result<Self> {
+        let device =
+            Device::new(*get_all_devices(CL_DEVICE_TYPE_CPU)?.first().context("OpenCL has no CPU device")?);
+        let context = Context::from_device(&device)?;
+        Ok(Self {
+            queue: CommandQueue::create_default(&context, 0)?,
+            context,
+            version: device.driver_version()?,
+        })
+    }
+
+    pub fn prepare<'a>(&'a self, name: &str, source: &str, case: &'a Case) -> Result<Launch<'a>> {
+        let program = Program::create_and_build_from_source(&self.context, source, "-cl-std=CL3.0")
+            .map_err(|log| anyhow!("{name}.cl does not compile: {log}"))?;
+        let kernel = Kernel::create(&program, name)?;
+        let (mut buffers, mut output) = (Vec::new(), 0);
+        for (index, argument) in (0..).zip(&case.arguments) {
+            if let Argument::Output(_) = argument {
+                output = buffers.len();
+            }
+            // SAFETY: the case describes the kernel's parameters, and the copy ends before the call does.
+            unsafe {
+                match argument {
+                    Argument::Scalar(value) => kernel.set_arg(index, value)?,
+                    Argument::Input(words) | Argument::Output(words) => {
+                        let mut buffer =
+                            Buffer::create(&self.context, CL_MEM_READ_WRITE, words.len(), ptr::null_mut())?;
+                        self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, words, &[])?;
+                        kernel.set_arg(index, &buffer.get())?;
+                        buffers.push(buffer);
+                    }
+                }
+            }
+        }
+        Ok(Launch { queue: &self.queue, case, kernel, buffers, output })
+    }
+}
+
+impl Side for Launch<'_> {
+    fn launch_and_wait(&mut self) -> Result<()> {
+        let Case { grid, block, .. } = self.case;
+        let threads: [usize; 3] = array::from_fn(|axis| grid[axis] * block[axis]);
+        // SAFETY: every argument is set, and the case keeps the kernel inside its buffers.
+        unsafe {
+            self.queue.enqueue_nd_range_kernel(
+                self.kernel.get(),
+                3,
+                ptr::null(),
+                threads.as_ptr(),
+                block.as_ptr(),
+                &[],
+            )?;
+        }
+        Ok(self.queue.finish()?)
+    }
+
+    fn write_output(&mut self, words: &[u32]) -> Result<()> {
+        // SAFETY: the copy ends before the call does, and OpenCL checks its size.
+        unsafe {
+            self.queue.enqueue_write_buffer(&mut self.buffers[self.output], CL_BLOCKING, 0, words, &[])
+        }?;
+        Ok(())
+    }
+
+    fn read_output(&mut self, words: &mut [u32]) -> Result<()> {
+        // SAFETY: as in `write_output`.
+        unsafe { self.queue.enqueue_read_buffer(&self.buffers[self.output], CL_BLOCKING, 0, words, &[]) }?;
+        Ok(())
+    }
+}
