@@ -23,7 +23,7 @@ pub fn for_tests(stage: &Path) -> Result<Vec<(&'static str, OsString)>> {
 }
 
 pub fn print() -> Result<()> {
-    for (name, value) in for_tests(&crate::checkout().join("target/stage/debug"))? {
+    for (name, value) in for_tests(&crate::target_folder().join("stage/debug"))? {
         let value = value.to_str().with_context(|| format!("{name} holds a path that is not UTF-8"))?;
         println!("export {name}={}", quoted(value));
     }

@@ -1,9 +1,18 @@
 //! The project's own commands: `cargo xtask --help` lists them.
 
+mod bench;
+mod demo;
 mod environment;
+mod generate;
+mod gpu;
+mod machine;
+mod samples;
+mod stage;
+mod test;
 mod tools;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -13,12 +22,45 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Build the libraries and the zluda command into target/stage
+    Build(stage::BuildOptions),
+    /// Install a release build that needs neither the checkout nor any variable
+    Install(stage::InstallOptions),
+    /// Build a small CUDA program with nvcc, and run it on our libraries
+    Demo,
+    /// Check everything that CI checks
+    Test {
+        /// Only run the tests whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// Build NVIDIA's samples, run them on the CPU device, and compile their kernels for Intel's GPUs
+    Samples(samples::Options),
+    /// Time CUDA kernels beside their OpenCL C twins
+    Bench(bench::Options),
+    /// Write the generated files again
+    Generate {
+        /// Only these
+        part: Option<generate::Part>,
+    },
     /// Print the `export` lines under which plain `cargo test` runs every test
     Env,
 }
 
-fn main() -> Result<()> {
-    match Command::parse() {
+fn main() -> ExitCode {
+    let Err(error) = run(Command::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Build(options) => stage::build_command(&options),
+        Command::Install(options) => stage::install_command(&options),
+        Command::Demo => demo::run(),
+        Command::Test { filters } => test::run(&filters),
+        Command::Samples(options) => samples::run(&options),
+        Command::Bench(options) => bench::run(&options),
+        Command::Generate { part } => generate::run(part),
         Command::Env => environment::print(),
     }
 }
@@ -33,4 +75,15 @@ fn shell() -> Result<Shell> {
     let sh = Shell::new()?;
     sh.change_dir(checkout());
     Ok(sh)
+}
+
+/// Where everything that we build goes.
+fn target_folder() -> PathBuf {
+    checkout().join("target")
+}
+
+fn files_ending_in(sh: &Shell, folder: &str, extension: &str) -> Result<Vec<PathBuf>> {
+    let mut files = sh.read_dir(folder)?;
+    files.retain(|file| file.extension().is_some_and(|found| found == extension));
+    Ok(files)
 }

@@ -6,6 +6,8 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+const MARK: &str = ".complete";
+
 pub fn root() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let root = variable("ZLUDA_TOOLS")
@@ -26,7 +28,7 @@ pub fn folder(name: &str, recipe: &str, fill: impl FnOnce(&Path) -> Result<()>) 
 ///
 /// Conda packages hold their own paths, so a folder is filled in place and then marked, not renamed.
 pub fn fill_once(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let mark = folder.join(".complete");
+    let mark = folder.join(MARK);
     if mark.exists() {
         return Ok(());
     }
@@ -40,6 +42,19 @@ pub fn fill_once(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Resul
     fs::create_dir(folder)?;
     fill(folder)?;
     Ok(fs::write(mark, "")?)
+}
+
+/// Removes the files that were put straight into `folder` after it was filled.
+pub fn remove_later_files(folder: &Path) -> Result<()> {
+    let mark = folder.ancestors().map(|folder| folder.join(MARK)).find(|mark| mark.exists());
+    let filled = mark.context("the folder is not in the tool cache")?.metadata()?.modified()?;
+    for entry in fs::read_dir(folder)? {
+        let (path, metadata) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
+        if metadata.is_file() && metadata.modified()? > filled {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
 }
 
 /// Keeps other runs away from `folder` until the result is dropped or the process ends.

@@ -1,5 +1,6 @@
 //! Packages from the machine's own Debian mirror, unpacked without touching the system.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -39,12 +40,19 @@ pub fn unpack(folder: &Path, suite: &str, component: &str, packages: &[&str]) ->
     run_on_stderr(cmd!(sh, "apt-get {options...} download {packages...}"))?;
 
     let mut versions = String::new();
-    for archive in sh.read_dir(".")?.iter().filter(|file| file.extension().is_some_and(|end| end == "deb")) {
+    for archive in crate::files_ending_in(&sh, ".", "deb")? {
         run_on_stderr(cmd!(sh, "dpkg-deb --extract {archive} {folder}"))?;
         versions += &(cmd!(sh, "dpkg-deb --show {archive}").read()? + "\n");
     }
     sh.write_file(folder.join(VERSIONS), versions)?;
     Ok(sh.remove_path(state)?)
+}
+
+/// The version of each package that was unpacked into `folder`.
+pub fn recorded_versions(folder: &Path) -> Result<BTreeMap<String, String>> {
+    let text = fs::read_to_string(folder.join(VERSIONS))?;
+    let entries = text.lines().filter_map(|line| line.split_once('\t'));
+    Ok(entries.map(|(package, version)| (package.into(), version.into())).collect())
 }
 
 /// The source from which apt takes this release's own packages.

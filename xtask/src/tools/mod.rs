@@ -17,6 +17,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::debian::recorded_versions;
+
 pub const CUDA: Tool = Tool {
     name: "cuda",
     source: Source::CondaForge(&[
@@ -32,6 +34,9 @@ pub const CUDA: Tool = Tool {
     ]),
     commands: Commands::All,
 };
+
+/// What `zluda run` adds to nvcc's flags, for builds that must not depend on our own code.
+pub const NVCC_FLAGS: [&str; 3] = ["-cudart", "shared", "-lineinfo"];
 
 /// nvcc 12.4 refuses gcc above 13, and the headers of recent C libraries. This compiler puts its own `lib`
 /// on every program's run path, so it must not share a folder with NVIDIA's libcudart.
@@ -113,6 +118,7 @@ pub const INTEL_GPU: Tool = Tool {
             "libze-intel-gpu1",
             "intel-ocloc",
             "libze1",
+            "libze-dev",
             "libigc2",
             "libigdfcl2",
             "libigdgmm12",

@@ -1,0 +1,77 @@
+//! Builds samples with their own Makefiles. The results depend on nothing of ours, so they stay in the
+//! tool cache.
+
+use std::fs::File;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::list::Sample;
+use crate::tools::{self, cache};
+
+const ARCHITECTURE: &str = "SMS=80";
+
+pub struct Builder {
+    sources: PathBuf,
+    /// A copy of the sources' tree, filled one sample at a time.
+    pub root: PathBuf,
+}
+
+impl Builder {
+    pub fn new(package: &Path) -> Result<Self> {
+        let sources = package.join("usr/share/doc/nvidia-cuda-toolkit/examples");
+        let recipe = format!(
+            "{:?}",
+            (package, tools::CUDA.fetch()?, tools::GCC.fetch()?, tools::NVCC_FLAGS, ARCHITECTURE)
+        );
+        let root = cache::folder("built-samples", &recipe, |root| {
+            Ok(symlink(sources.join("Common"), root.join("Common"))?)
+        })?;
+        Ok(Self { sources, root })
+    }
+
+    /// The path of the sample's program, built if this is its first use.
+    pub fn build(&self, sample: &Sample) -> Result<PathBuf> {
+        let relative = Path::new("Samples").join(sample.cmake_project.as_ref().unwrap_or(&sample.path));
+        let folder = self.root.join(&relative);
+        let programs =
+            if sample.cmake_project.is_some() { folder.join("install/bin") } else { folder.clone() };
+        let program = programs.join(sample.name());
+        cache::fill_once(&folder, |folder| {
+            let start = Instant::now();
+            let sh = Shell::new()?;
+            let sources = self.sources.join(&relative).join(".");
+            cmd!(sh, "cp --recursive {sources} {folder}").quiet().run()?;
+            let log = folder.join("build.log");
+            make(sample, folder, &log).with_context(|| format!("the build failed; see {}", log.display()))?;
+            ensure!(program.exists(), "its Makefile waived it; see {}", log.display());
+            eprintln!("Built {} in {:.1} s", sample.name(), start.elapsed().as_secs_f64());
+            Ok(())
+        })?;
+        Ok(program)
+    }
+}
+
+fn make(sample: &Sample, folder: &Path, log: &Path) -> Result<()> {
+    let mut commands = vec![tools::CUDA, tools::GCC];
+    commands.extend(sample.cmake_project.as_ref().map(|_| tools::CMAKE));
+    let cuda = tools::CUDA.fetch()?;
+    let log = File::create(log)?;
+    let status = Command::new("make")
+        .arg(ARCHITECTURE)
+        .current_dir(folder)
+        .env("PATH", tools::path_with(&commands)?)
+        .env("CUDA_PATH", &cuda)
+        .env("CUDA_HOME", &cuda)
+        .env("NVCC_APPEND_FLAGS", tools::NVCC_FLAGS.join(" "))
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .status()
+        .context("could not run make")?;
+    ensure!(status.success(), "make ended with {status}");
+    Ok(())
+}

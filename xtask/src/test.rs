@@ -1,0 +1,23 @@
+//! `cargo xtask test`: everything that CI checks.
+
+use anyhow::Result;
+use xshell::cmd;
+
+use crate::stage::{self, Profile};
+use crate::{environment, samples};
+
+/// Everything uses the dev profile, so that a fresh clone compiles each crate once.
+pub fn run(filters: &[String]) -> Result<()> {
+    let sh = crate::shell()?;
+    let everything = filters.is_empty();
+    if everything {
+        cmd!(sh, "cargo fmt --all --check").run()?;
+        cmd!(sh, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
+    }
+    let variables = environment::for_tests(&stage::build(Profile::Debug)?)?;
+    cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- {filters...}").envs(variables).run()?;
+    if everything {
+        samples::run(&samples::Options::ci())?;
+    }
+    Ok(())
+}
