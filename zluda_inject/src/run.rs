@@ -1,0 +1,94 @@
+//! `zluda run`: sets the variables that put our libraries under a program and its children.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  zluda run ./vectorAdd                  Run a program built with `nvcc -cudart shared`
+  zluda run --device cpu python app.py   Choose the device
+  zluda run make                         Build a program so that it can run; also cmake and nvcc";
+
+const AUDIT_LIBRARY: &str = "libzluda_audit.so";
+
+/// The loader passes over longer entries of `LD_AUDIT` in silence.
+const LONGEST_AUDIT_PATH: usize = 254;
+
+/// A runtime that we can replace, and PTX inside machine code when the build asks for nothing else.
+const NVCC_FLAGS: &str = "-cudart shared -lineinfo";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where kernels run [default: $ZLUDA_DEVICE, else Intel GPUs if there are any, else the CPU]
+    #[arg(long, value_parser = ["gpu", "cpu"])]
+    device: Option<String>,
+    /// Do not set LD_AUDIT. A program that finds NVIDIA's libraries by DT_RPATH or by path then keeps them
+    #[arg(long)]
+    no_audit: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let libraries = library_folder()?;
+    let mut command = Command::new(&options.command[0]);
+    command.args(&options.command[1..]);
+
+    // An outer launcher's audit library may belong to another installation, and would overrule ours.
+    let other_auditors = path_list("LD_AUDIT").into_iter().filter(|path| !path.ends_with(AUDIT_LIBRARY));
+    let ours = (!options.no_audit).then(|| libraries.join(AUDIT_LIBRARY));
+    command.env("LD_AUDIT", env::join_paths(ours.into_iter().chain(other_auditors))?);
+
+    for (name, folder) in
+        [("LD_LIBRARY_PATH", libraries.clone()), ("COMPILER_PATH", libraries.join("linker"))]
+    {
+        let others = path_list(name).into_iter().filter(|other| *other != folder);
+        command.env(name, env::join_paths([folder.clone()].into_iter().chain(others))?);
+    }
+    command.env("NVCC_APPEND_FLAGS", nvcc_flags(env::var_os("NVCC_APPEND_FLAGS").unwrap_or_default()));
+    if let Some(device) = &options.device {
+        command.env("ZLUDA_DEVICE", device);
+    }
+    Ok(crate::exec::replace_process(&mut command))
+}
+
+/// `lib/zluda` of the installation that this command belongs to.
+fn library_folder() -> Result<PathBuf> {
+    let this = env::current_exe().context("cannot tell where zluda is installed")?;
+    let folder = this.ancestors().nth(2).unwrap_or(Path::new("/")).join("lib/zluda");
+    let shown = folder.display();
+    for file in ["libcuda.so.1", "libcudart.so.12", AUDIT_LIBRARY] {
+        ensure!(
+            folder.join(file).exists(),
+            "{shown}/{file} is missing; use the bin/zluda that `cargo xtask install DIR` makes"
+        );
+    }
+    ensure!(
+        !folder.as_os_str().as_bytes().iter().any(|byte| b":;$".contains(byte)),
+        "the dynamic loader cannot take {shown}; move zluda to a folder without `:`, `;` or `$` in its path"
+    );
+    ensure!(
+        folder.join(AUDIT_LIBRARY).as_os_str().len() <= LONGEST_AUDIT_PATH,
+        "the dynamic loader cannot take {shown}; move zluda to a folder with a shorter path"
+    );
+    Ok(folder)
+}
+
+/// The entries of a variable such as `PATH`. An empty variable has none, rather than the current folder.
+pub fn path_list(name: &str) -> Vec<PathBuf> {
+    env::var_os(name).filter(|list| !list.is_empty()).iter().flat_map(env::split_paths).collect()
+}
+
+fn nvcc_flags(inherited: OsString) -> OsString {
+    match inherited.as_bytes() {
+        [] => NVCC_FLAGS.into(),
+        flags if flags.ends_with(NVCC_FLAGS.as_bytes()) => inherited,
+        _ => [&inherited, OsStr::new(NVCC_FLAGS)].join(OsStr::new(" ")),
+    }
+}
