@@ -1,0 +1,195 @@
+//! Builds the product and lays it out as users get it.
+//!
+//! ```text
+//! bin/zluda
+//! lib/zluda/libcuda.so.1, libcudart.so.12    and their unversioned names
+//! lib/zluda/libze_cpu.so, opencl/            the CPU device
+//! lib/zluda/libzluda_audit.so, linker/       what `zluda run` puts under a program
+//! ```
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::cmd;
+
+use crate::tools;
+
+const PACKAGES: [&str; 5] = ["zluda", "cudart", "ze_cpu", "zluda_inject", "zluda_audit"];
+
+/// A library that stands in for one of NVIDIA's. rustc cannot give a `cdylib` versioned symbols, so these
+/// are static libraries that the C compiler links.
+struct StandIn {
+    soname: &'static str,
+    archive: Option<&'static str>,
+    /// The linker's version script.
+    exports: &'static str,
+    needs: Option<&'static str>,
+}
+
+const STAND_INS: [StandIn; 3] = [
+    StandIn {
+        soname: "libcuda.so.1",
+        archive: Some("libcuda.a"),
+        exports: "{ global: cu[A-Z]*; local: *; };",
+        needs: None,
+    },
+    // A copy would have state of its own, and some package formats hold no symbolic links.
+    StandIn { soname: "libcuda.so", archive: None, exports: "{ local: *; };", needs: Some("libcuda.so.1") },
+    StandIn {
+        soname: "libcudart.so.12",
+        archive: Some("libcudart.a"),
+        exports: "libcudart.so.12 { global: cuda[A-Z]*; __cuda[A-Z]*; local: *; };",
+        needs: Some("libcuda.so.1"),
+    },
+];
+
+/// Cargo's outputs that are staged as they are, and their folders.
+const COPIES: [(&str, &str); 3] =
+    [("zluda", "bin"), ("libze_cpu.so", "lib/zluda"), ("libzluda_audit.so", "lib/zluda")];
+
+const LINKS: [(&str, &str); 4] = [
+    ("lib/zluda/libcudart.so", "libcudart.so.12"),
+    ("lib/zluda/linker/ld", "../../../bin/zluda"),
+    ("lib/zluda/linker/ld.bfd", "../../../bin/zluda"),
+    ("lib/zluda/linker/ld.gold", "../../../bin/zluda"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    Debug,
+    Release,
+}
+
+#[derive(clap::Args)]
+pub struct BuildOptions {
+    /// Build with optimisations
+    #[arg(long)]
+    release: bool,
+}
+
+#[derive(clap::Args)]
+pub struct InstallOptions {
+    /// The folder that gets bin/zluda and lib/zluda
+    #[arg(value_name = "DIR")]
+    destination: PathBuf,
+    /// Install what `cargo xtask build` staged in this folder, instead of a new release build
+    #[arg(long, value_name = "STAGE")]
+    from: Option<PathBuf>,
+}
+
+pub fn build_command(options: &BuildOptions) -> Result<()> {
+    let stage = build(if options.release { Profile::Release } else { Profile::Debug })?;
+    eprintln!("Staged in {}", stage.display());
+    Ok(())
+}
+
+pub fn install_command(options: &InstallOptions) -> Result<()> {
+    let stage = options.from.clone().map_or_else(|| build(Profile::Release), Ok)?;
+    ensure!(stage.join("bin/zluda").exists(), "{} is no stage; run `cargo xtask build`", stage.display());
+    copy_tree(&stage, &options.destination)?;
+    eprintln!("Installed {}", options.destination.join("bin/zluda").display());
+    Ok(())
+}
+
+/// Builds and stages the product, and returns the root of the stage.
+pub fn build(profile: Profile) -> Result<PathBuf> {
+    let (name, flag) = match profile {
+        Profile::Debug => ("debug", None),
+        Profile::Release => ("release", Some("--release")),
+    };
+    let target = crate::checkout().join("target");
+    let (built, stage) = (target.join(name), target.join("stage").join(name));
+    let opencl = tools::OPENCL.fetch()?;
+
+    let sh = crate::shell()?;
+    let packages = PACKAGES.map(|package| format!("--package={package}"));
+    cmd!(sh, "cargo build {flag...} {packages...} --target-dir {target}").quiet().run()?;
+
+    let _lock = tools::cache::lock(&stage)?;
+    for library in &STAND_INS {
+        link(library, &built, &stage.join("lib/zluda"), profile)?;
+    }
+    for (file, folder) in COPIES {
+        let source = built.join(file);
+        refresh(&stage.join(folder).join(file), Some(&source), |new| copy(&source, new))?;
+    }
+    for (link, target) in LINKS {
+        replace(&stage.join(link), |new| Ok(symlink(target, new)?))?;
+    }
+    replace(&stage.join("lib/zluda/opencl"), |new| Ok(symlink(opencl, new)?))?;
+    Ok(stage)
+}
+
+fn link(library: &StandIn, built: &Path, folder: &Path, profile: Profile) -> Result<()> {
+    let StandIn { soname, exports, .. } = library;
+    let archive = library.archive.map(|archive| built.join(archive));
+    let needed = library.needs.map(|needed| folder.join(needed));
+    let strip = (profile == Profile::Release).then_some("-Wl,--strip-debug");
+    refresh(&folder.join(soname), archive.as_deref(), |new| {
+        let sh = crate::shell()?;
+        sh.change_dir(built);
+        sh.write_file(format!("{soname}.map"), exports)?;
+        let archive = archive.as_ref();
+        // `nodelete`: our threads outlive `dlclose`. The old kind of run path comes before all others, so a
+        // library always gets the libcuda beside it.
+        let link = cmd!(
+            sh,
+            "cc -shared -o {new} -Wl,-soname,{soname},--version-script={soname}.map {strip...}
+             -Wl,-z,nodelete,-z,defs,-z,noexecstack,-z,relro,-z,now,-Bsymbolic,--gc-sections
+             -Wl,--disable-new-dtags,-rpath,$ORIGIN
+             -Wl,--whole-archive {archive...} -Wl,--no-whole-archive
+             -Wl,--no-as-needed {needed...} -Wl,--as-needed -lm -ldl -lrt -pthread"
+        );
+        Ok(link.quiet().run()?)
+    })
+}
+
+/// Makes `output` again if `input` or this file has changed. `output` takes their time, to tell next time.
+fn refresh(output: &Path, input: Option<&Path>, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let modified = |path: &Path| {
+        path.metadata().and_then(|data| data.modified()).with_context(|| format!("{}", path.display()))
+    };
+    let recipe = modified(&crate::checkout().join(file!()))?;
+    let time = input.map(modified).transpose()?.map_or(recipe, |input| input.max(recipe));
+    if modified(output).is_ok_and(|made| made == time) {
+        return Ok(());
+    }
+    replace(output, |new| {
+        make(new)?;
+        Ok(File::open(new)?.set_modified(time)?)
+    })
+}
+
+/// Has `make` write a file, then renames it to `path`, so that running programs keep the old one.
+fn replace(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let new = path.with_added_extension("new");
+    let attempt = || {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        if new.symlink_metadata().is_ok() {
+            fs::remove_file(&new)?;
+        }
+        make(&new)?;
+        anyhow::Ok(fs::rename(&new, path)?)
+    };
+    attempt().with_context(|| format!("could not write {}", path.display()))
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::copy(from, to)?;
+    Ok(())
+}
+
+/// Relative links stay links. An absolute one leads out of the tree, so what it names is copied.
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    match fs::read_link(from) {
+        Ok(target) if target.is_relative() => replace(to, |new| Ok(symlink(target, new)?)),
+        _ if from.is_dir() => fs::read_dir(from)?.try_for_each(|entry| {
+            let name = entry?.file_name();
+            let hidden = name.as_encoded_bytes().starts_with(b".");
+            if hidden { Ok(()) } else { copy_tree(&from.join(&name), &to.join(&name)) }
+        }),
+        _ => replace(to, |new| copy(from, new)),
+    }
+}
