@@ -32,7 +32,7 @@ const APIS: [Api; 2] = [
     },
     Api {
         name: "runtime",
-        items: "(__cuda[A-Z]|cuda|CUDART_).*",
+        items: "(__cuda[A-Z]|cuda|CUDART_).*|uint3",
         status: "cudaError_t",
         status_enum: "cudaError",
         stream: "cudaStream_t",
