@@ -1,37 +1,31 @@
 //! Translates every kernel of a sample, launched or not, and validates the SPIR-V.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 use xshell::{Cmd, Shell, cmd};
 
-use super::Session;
-use super::list::Sample;
+use super::Trial;
 use crate::tools;
 
 /// The sample's kernels as SPIR-V files. `output` is what it printed, if it passed.
-pub fn translate(
-    session: &Session,
-    sample: &Sample,
-    program: &Path,
-    output: Option<&str>,
-) -> Result<Vec<PathBuf>> {
+pub fn translate(trial: &Trial, output: Option<&str>) -> Result<Vec<PathBuf>> {
+    let Trial { sample, program, launcher, results } = trial;
     let sh = Shell::new()?;
-    let folder = sh.create_dir(session.results.join(sample.name()))?;
+    let folder = sh.create_dir(results.join("kernels"))?;
     let mut images = match &sample.kernel_files {
         Some(files) => files.iter().map(|file| program.with_file_name(file)).collect(),
-        None => vec![program.to_owned()],
+        None => vec![program.to_path_buf()],
     };
     if let Some(pattern) = &sample.printed_ptx {
         let groups =
             Regex::new(pattern)?.captures(output.unwrap_or_default()).context("it printed no PTX")?;
-        let file = folder.with_added_extension("ptx");
+        let file = results.join("printed.ptx");
         sh.write_file(&file, &groups[1])?;
         images.push(file);
     }
 
-    let launcher = &session.launcher;
     for image in &images {
         run_quietly(cmd!(sh, "{launcher} compile {image} --out-dir {folder}"))?;
     }

@@ -7,7 +7,7 @@ mod list;
 mod report;
 mod run;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -28,6 +28,9 @@ pub struct Options {
     /// Only build them, and print where they are
     #[arg(long)]
     build_only: bool,
+    /// Do not compile their kernels in Intel's GPU driver
+    #[arg(long)]
+    no_gpu: bool,
     /// Use a release build of our libraries
     #[arg(long)]
     release: bool,
@@ -42,9 +45,12 @@ impl Options {
     }
 }
 
-struct Session {
-    launcher: PathBuf,
-    /// Logs, SPIR-V and the kernel cache of this run alone.
+/// A built sample, and what it is tried with.
+struct Trial<'a> {
+    sample: &'a Sample,
+    program: &'a Path,
+    launcher: &'a Path,
+    /// For its output, its SPIR-V and its kernel cache. It starts empty.
     results: PathBuf,
 }
 
@@ -77,23 +83,22 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
 
-    let session = Session {
-        launcher: stage::build(if options.release { Profile::Release } else { Profile::Debug })?
-            .join("bin/zluda"),
-        results: crate::target_folder().join("samples"),
-    };
-    let _lock = tools::cache::lock(&session.results)?;
+    let profile = if options.release { Profile::Release } else { Profile::Debug };
+    let launcher = &stage::build(profile)?.join("bin/zluda");
+    let driver = if options.no_gpu { None } else { gpu::Driver::fetch_or_skip()? };
     let sh = crate::shell()?;
-    sh.remove_path(&session.results)?;
-    sh.create_dir(&session.results)?;
-    let driver = gpu::Driver::fetch_or_skip()?;
 
     let mut outcomes = Vec::new();
     for (sample, program) in samples.iter().zip(&programs) {
+        let results = crate::target_folder().join("samples").join(sample.name());
+        let _lock = tools::cache::lock(&results)?;
+        sh.remove_path(&results)?;
+        let trial = Trial { sample, program, launcher, results: sh.create_dir(results)? };
+
         let start = Instant::now();
-        let output = run::run(&session, sample, program);
+        let output = run::run(&trial);
         let time = start.elapsed();
-        let kernels = kernels::translate(&session, sample, program, output.as_deref().ok())
+        let kernels = kernels::translate(&trial, output.as_deref().ok())
             .and_then(|files| pool.install(|| compile_for_gpus(driver.as_ref(), &files)));
         let outcome = Outcome { sample, run: output.map(|_| time), kernels };
         report::print(&outcome);

@@ -37,7 +37,7 @@ Boost, and `matrixMulDynlinkJIT` lacks a source file.
 - Samples whose kernels all pass `spirv-val` and compile for {families} in Intel's GPU driver {driver}:
   {good} of {all}, with {kernels} kernels. The driver ran without a GPU, so this shows nothing about results there.
 
-Times cover all of a sample's runs, with an empty kernel cache at the start of the list.
+Times cover all of a sample's runs, starting from an empty kernel cache.
 
 | Sample | Arguments | Judged by | Result | Kernels | Note |
 |---|---|---|---|---|---|

@@ -1,13 +1,11 @@
 //! Runs a built sample on the CPU device and judges it.
 
 use std::fs::{self, File};
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use super::Session;
-use super::list::Sample;
+use super::Trial;
 use crate::tools::cache;
 
 /// The samples' exit status for "this device cannot run me".
@@ -16,22 +14,23 @@ const WAIVED: i32 = 2;
 const TIMED_OUT: i32 = 124;
 
 /// Makes each of the sample's runs, and gives the output of the last.
-pub fn run(session: &Session, sample: &Sample, program: &Path) -> Result<String> {
+pub fn run(trial: &Trial) -> Result<String> {
+    let Trial { sample, program, launcher, results } = trial;
     let folder = program.parent().context("a program lies in a folder")?;
     let _lock = cache::lock(folder)?;
-    let log = session.results.join(sample.name()).with_added_extension("log");
+    let log = results.join("output.log");
     let mut output = String::new();
     for arguments in &sample.runs {
         cache::remove_later_files(folder)?;
         let file = File::create(&log)?;
         let status = Command::new("timeout")
             .args(["--foreground", "--kill-after=10", &sample.seconds.to_string()])
-            .arg(&session.launcher)
+            .arg(launcher)
             .args(["run", "--", &format!("./{}", sample.name())])
             .args(arguments)
             .current_dir(folder)
             .env("ZLUDA_DEVICE", "cpu")
-            .env("XDG_CACHE_HOME", session.results.join("cache"))
+            .env("XDG_CACHE_HOME", results.join("cache"))
             .stdin(Stdio::null())
             .stdout(file.try_clone()?)
             .stderr(file)

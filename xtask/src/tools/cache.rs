@@ -4,7 +4,7 @@ use std::env;
 use std::fs::{self, File, TryLockError};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 const MARK: &str = ".complete";
 
@@ -14,7 +14,14 @@ pub fn root() -> Result<PathBuf> {
         .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("zluda-tools")))
         .or_else(|| Some(env::home_dir()?.join(".cache/zluda-tools")))
         .context("there is no home folder; set ZLUDA_TOOLS to a folder for the tool cache")?;
-    Ok(path::absolute(root)?)
+    let root = path::absolute(root)?;
+    // conda-forge's gcc and NVIDIA's Makefiles split paths at spaces, and search paths split at colons.
+    ensure!(
+        !root.to_string_lossy().contains(|letter: char| letter.is_whitespace() || letter == ':'),
+        "the tools cannot work from {}; set ZLUDA_TOOLS to a path without spaces or colons",
+        root.display()
+    );
+    Ok(root)
 }
 
 /// The folder that `fill` makes from `recipe`. Another recipe gives another folder.

@@ -175,9 +175,7 @@ impl Tool {
             eprintln!("Fetching {} into {}", self.name, folder.display());
             self.install(folder)
         })
-        .with_context(|| {
-            format!("could not fetch {}; check the network and run the command again", self.name)
-        })
+        .with_context(|| format!("could not fetch {}", self.name))
     }
 
     /// Like `fetch`, but where the tool cannot be had, says why. With `CI` set that is an error.
@@ -224,8 +222,7 @@ pub fn path_with(tools: &[Tool]) -> Result<OsString> {
         tools.iter().map(|tool| Ok(tool.command_folder(&tool.fetch()?))).collect::<Result<Vec<_>>>()?;
     let inherited = env::var_os("PATH").unwrap_or_default();
     let others = env::split_paths(&inherited).filter(|folder| !ours.contains(folder));
-    env::join_paths(ours.iter().cloned().chain(others))
-        .context("PATH cannot hold the tool cache's path; set ZLUDA_TOOLS to a folder without a colon")
+    Ok(env::join_paths(ours.iter().cloned().chain(others))?)
 }
 
 /// Runs an installer with its progress on stderr, since stdout may be going to a shell's `eval`.
