@@ -1,0 +1,139 @@
+//! Keeps threads out of the OpenCL runtime while `exit` takes it apart.
+//!
+//! The runtime registers destructors when it starts, and more during builds. Exit handlers run in
+//! reverse order, so one that we register after either runs before those destructors, and closes a
+//! [`Gate`]. Whatever does not need the runtime keeps working to the end.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::error::{Result, ensure};
+
+/// Guards every call into the runtime.
+pub static RUNTIME: Gate = Gate::new();
+/// Also guards builds from SPIR-V.
+static COMPILER: Gate = Gate::new();
+
+static FINISHED_BUILDS: AtomicUsize = AtomicUsize::new(0);
+static EXIT_STATUS: AtomicI32 = AtomicI32::new(0);
+
+/// Time for a call to leave the runtime, or to get as far as the kernel's own code, which needs
+/// nothing that the destructors remove.
+const GRACE: Duration = Duration::from_millis(100);
+
+pub struct Gate {
+    closed: AtomicBool,
+    inside: AtomicUsize,
+}
+
+/// Proof that a thread is inside a gate.
+pub struct Pass(&'static Gate);
+
+impl Gate {
+    const fn new() -> Self {
+        Self { closed: AtomicBool::new(false), inside: AtomicUsize::new(0) }
+    }
+
+    pub fn enter(&'static self) -> Result<Pass> {
+        self.check()?;
+        self.inside.fetch_add(1, SeqCst);
+        let pass = Pass(self);
+        self.check().map(|()| pass)
+    }
+
+    pub fn check(&self) -> Result {
+        ensure!(
+            !self.closed.load(SeqCst),
+            ZE_RESULT_ERROR_UNINITIALIZED,
+            "the process is exiting, and the OpenCL runtime has shut down"
+        );
+        Ok(())
+    }
+
+    fn is_busy(&self) -> bool {
+        self.inside.load(SeqCst) > 0
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.0.inside.fetch_sub(1, SeqCst);
+    }
+}
+
+/// To be called once the runtime has started.
+pub fn watch() {
+    register(close_runtime);
+    BUILD_WAITER.try_with(|_| ()).ok();
+}
+
+/// Runs a build from SPIR-V, which exit waits for.
+pub fn compile<T>(build: impl FnOnce() -> T) -> Result<T> {
+    let _pass = COMPILER.enter()?;
+    let result = build();
+    register(close_compiler);
+    FINISHED_BUILDS.fetch_add(1, SeqCst);
+    Ok(result)
+}
+
+type Handler = extern "C" fn(c_int, *mut c_void);
+
+fn register(handler: Handler) {
+    unsafe extern "C" {
+        fn on_exit(handler: Handler, argument: *mut c_void) -> c_int;
+    }
+    // SAFETY: this library is never unloaded, so the handler stays valid.
+    unsafe { on_exit(handler, ptr::null_mut()) };
+}
+
+extern "C" fn close_compiler(_: c_int, _: *mut c_void) {
+    COMPILER.closed.store(true, SeqCst);
+    wait_while(|| COMPILER.is_busy());
+}
+
+extern "C" fn close_runtime(status: c_int, argument: *mut c_void) {
+    close_compiler(status, argument);
+    EXIT_STATUS.store(status, SeqCst);
+    RUNTIME.closed.store(true, SeqCst);
+    let start = Instant::now();
+    wait_while(|| RUNTIME.is_busy() && start.elapsed() < GRACE);
+}
+
+fn wait_while(condition: impl Fn() -> bool) {
+    while condition() {
+        sleep(Duration::from_micros(500));
+    }
+}
+
+/// No handler precedes the destructors that an unfinished build has registered, but the exiting
+/// thread's thread-locals do. This one waits until that build has registered its handler.
+struct BuildWaiter;
+
+thread_local!(static BUILD_WAITER: BuildWaiter = const { BuildWaiter });
+
+impl Drop for BuildWaiter {
+    fn drop(&mut self) {
+        let finished = FINISHED_BUILDS.load(SeqCst);
+        wait_while(|| COMPILER.is_busy() && FINISHED_BUILDS.load(SeqCst) == finished);
+    }
+}
+
+/// The runtime's finaliser waits for its kernels, for ever if one spins. Ours runs before it, since
+/// we were loaded first, and after the program's exit handlers and static destructors.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static FINALISER: extern "C" fn() = abandon_running_kernels;
+
+extern "C" fn abandon_running_kernels() {
+    if RUNTIME.closed.load(SeqCst) && RUNTIME.is_busy() {
+        // SAFETY: these are the last two steps of `exit` itself.
+        unsafe {
+            libc::fflush(ptr::null_mut());
+            libc::_exit(EXIT_STATUS.load(SeqCst));
+        }
+    }
+}
