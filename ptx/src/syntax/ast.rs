@@ -32,6 +32,16 @@ impl<T: PartialEq> PartialEq for Spanned<T> {
     }
 }
 
+impl Spanned<Name> {
+    /// The name itself or, with a count, the names that `name<count>` stands for.
+    pub(super) fn spelled_out(&self, count: Option<u32>) -> impl Iterator<Item = Self> {
+        (0..count.unwrap_or(1)).map(move |index| match count {
+            Some(_) => Self { node: smol_str::format_smolstr!("{}{index}", self.node), span: self.span },
+            None => self.clone(),
+        })
+    }
+}
+
 impl<T> Deref for Spanned<T> {
     type Target = T;
 
@@ -144,6 +154,8 @@ pub enum Statement {
     Label(Spanned<Name>),
     /// A variable, visible until the end of the block.
     Variable(Box<Variable>),
+    /// The declaration of a function, which [`Program::resolve`](crate::Program::resolve) also knows.
+    Function(Box<Function>),
     /// A nested scope.
     Block(Block),
     /// `label: .callprototype (.param .b32 _) _ (.param .b64 _);`
@@ -176,6 +188,8 @@ pub enum Statement {
 pub enum Annotation {
     /// `.pragma "nounroll";`. Strings are kept as written, without their quotes.
     Pragma(Vec<String>),
+    /// A `.target` within a body.
+    Target(Target),
     /// `.file 1 "kernel.cu", 1339013327, 64118`
     File {
         /// What `.loc` names it by.

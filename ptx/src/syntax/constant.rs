@@ -75,8 +75,8 @@ impl Constant {
     pub fn to_bits(self, ty: ScalarType) -> Option<u64> {
         use ScalarType::{B32, B64, F32, F64};
         match (self, ty) {
-            (Self::F32(bits), F32 | B32) => Some(bits.into()),
-            (Self::F32(bits), F64 | B64) => Some(f64::from(f32::from_bits(bits)).to_bits()),
+            (Self::F32(bits), F32 | B32 | B64) => Some(bits.into()),
+            (Self::F32(bits), F64) => Some(f64::from(f32::from_bits(bits)).to_bits()),
             (Self::F64(bits), F32 | B32) => Some((f64::from_bits(bits) as f32).to_bits().into()),
             (Self::F64(bits), F64 | B64) => Some(bits),
             _ => match ty.class() {

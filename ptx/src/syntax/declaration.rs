@@ -29,6 +29,11 @@ pub struct Variable<I = Initializer> {
 }
 
 impl<I> Variable<I> {
+    /// Its name, or every name of a range.
+    pub fn names(&self) -> impl Iterator<Item = Spanned<Name>> {
+        self.name.spelled_out(self.count)
+    }
+
     /// Its size in bytes, in which an open extent counts as 0. The parser refuses sizes that would overflow.
     pub fn size(&self) -> u64 {
         let extents = self.dimensions.iter().map(|extent| extent.unwrap_or(0));

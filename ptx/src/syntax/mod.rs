@@ -7,4 +7,9 @@ mod instruction;
 mod keyword;
 mod modifier;
 mod opcode;
+pub(crate) mod parser;
+mod print;
+pub mod visit;
 mod word;
+
+pub use parser::{MAX_NESTING, MAX_RANGE, MAX_VARIABLE_BYTES, parse};

@@ -1,0 +1,81 @@
+//! The memory image of a program's global and constant variables.
+
+use std::ops::Range;
+
+use crate::abi::module_header;
+
+/// The one allocation that holds a module's header and its global and constant variables.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Data {
+    /// Its size, header included.
+    pub size: u64,
+    /// The alignment that it needs.
+    pub align: u32,
+    /// The initial bytes, in ascending order and apart from each other. All the rest is zero.
+    pub chunks: Vec<Chunk>,
+    /// The places that hold addresses within the data, in ascending order. Each lies inside a chunk.
+    pub relocations: Vec<Relocation>,
+}
+
+/// A run of initial bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    /// Where it starts in the data.
+    pub offset: u64,
+    /// The bytes.
+    pub bytes: Vec<u8>,
+}
+
+/// A place that holds an address, or a part of one, which is known only when the data is allocated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Where it is in the data.
+    pub offset: u64,
+    /// What to add to the data's address, with wrap-around.
+    pub target: u64,
+    /// Which bytes of the little-endian sum go there: all eight, or the one that a mask picks.
+    pub bytes: Range<usize>,
+}
+
+/// A gap this short is filled with zeros, so that small variables need no copy each.
+const MAX_FILLED_GAP: u64 = 64;
+
+impl Default for Data {
+    fn default() -> Self {
+        Self { size: module_header::SIZE, align: 8, chunks: Vec::new(), relocations: Vec::new() }
+    }
+}
+
+impl Data {
+    /// The chunks with their relocations applied, for data that is allocated at `address`.
+    pub fn relocated(&self, address: u64) -> impl Iterator<Item = Chunk> {
+        let mut relocations = self.relocations.iter().peekable();
+        self.chunks.iter().cloned().map(move |mut chunk| {
+            let end = chunk.end();
+            while let Some(Relocation { offset, target, bytes }) =
+                relocations.next_if(|next| next.offset < end)
+            {
+                let value = &address.wrapping_add(*target).to_le_bytes()[bytes.clone()];
+                chunk.bytes[(offset - chunk.offset) as usize..][..value.len()].copy_from_slice(value);
+            }
+            chunk
+        })
+    }
+
+    /// Adds bytes that come after all the others.
+    pub(super) fn append(&mut self, offset: u64, bytes: &[u8]) {
+        match self.chunks.last_mut() {
+            Some(last) if offset - last.end() <= MAX_FILLED_GAP => {
+                last.bytes.resize((offset - last.offset) as usize, 0);
+                last.bytes.extend_from_slice(bytes);
+            }
+            _ => self.chunks.push(Chunk { offset, bytes: bytes.to_vec() }),
+        }
+    }
+}
+
+impl Chunk {
+    fn end(&self) -> u64 {
+        self.offset + self.bytes.len() as u64
+    }
+}

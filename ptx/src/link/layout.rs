@@ -1,0 +1,142 @@
+//! Places the global and constant variables in the module's data, and writes their initial values.
+
+use std::collections::HashMap;
+
+use super::initializer::Initial;
+use super::symbols::Pending;
+use super::{Program, Relocation, Storage, Symbol, Variable, VariableId};
+use crate::syntax::ast::{Block, InitialValue, Name, ScalarType, Spanned, StateSpace, Statement, TypeClass};
+use crate::syntax::parser::MAX_VARIABLE_BYTES;
+use crate::{Error, Span};
+
+struct Layout<'a> {
+    program: &'a mut Program,
+    /// For each relocation, the variable whose offset it still lacks.
+    targets: Vec<VariableId>,
+    /// The variables of the enclosing blocks, while a body is read.
+    scopes: Vec<HashMap<Name, VariableId>>,
+}
+
+pub(super) fn lay_out(program: &mut Program, pending: Pending) -> Result<(), Error> {
+    let mut layout = Layout { program, targets: Vec::new(), scopes: Vec::new() };
+    for id in layout.program.variables.keys() {
+        layout.place(id, pending.initializers.get(&id))?;
+    }
+    for id in pending.bodies {
+        let body = layout.program.body(id)?;
+        layout.place_block(&body, layout.program[id].source)?;
+    }
+    for (relocation, target) in layout.program.data.relocations.iter_mut().zip(layout.targets) {
+        relocation.target = relocation.target.wrapping_add(layout.program.variables[target].offset);
+    }
+    Ok(())
+}
+
+impl Layout<'_> {
+    fn place_block(&mut self, block: &Block, source: usize) -> Result<(), Error> {
+        self.scopes.push(HashMap::new());
+        for statement in &block.statements {
+            match statement {
+                Statement::Block(inner) => self.place_block(inner, source)?,
+                Statement::Variable(variable)
+                    if matches!(variable.space, StateSpace::Global | StateSpace::Const) =>
+                {
+                    self.program.body_variables.insert(variable.name.span, self.program.variables.next_key());
+                    for name in variable.names() {
+                        let id = self.program.variables.push(Variable::new(name.clone(), variable)?);
+                        self.scopes.last_mut().expect("pushed above").insert(name.node, id);
+                        self.place(id, Initial::of(variable, source).as_ref())?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.scopes.pop();
+        Ok(())
+    }
+
+    fn place(&mut self, id: VariableId, initial: Option<&Initial>) -> Result<(), Error> {
+        let Variable { storage, ty, mut size, align, span, .. } = self.program[id];
+        let (Storage::Data, Some(scalar)) = (storage, ty.scalar()) else { return Ok(()) };
+        let start = self.program.data.size.next_multiple_of(align.into());
+        if let Some(initial) = initial {
+            let source = self.program.sources[initial.source].clone();
+            size = initial
+                .read(&source, |offset, value| self.store(start + offset, scalar, value, initial.source))?;
+        }
+        let variable = &mut self.program.variables[id];
+        (variable.offset, variable.size) = (start, size);
+        self.grow(start + size, align, span)
+    }
+
+    fn grow(&mut self, end: u64, align: u32, span: Span) -> Result<(), Error> {
+        if end > MAX_VARIABLE_BYTES {
+            return Err(
+                Error::limit(format!("the variables take more than {MAX_VARIABLE_BYTES} bytes")).at(span)
+            );
+        }
+        let data = &mut self.program.data;
+        (data.size, data.align) = (end, data.align.max(align));
+        Ok(())
+    }
+
+    fn store(
+        &mut self,
+        offset: u64,
+        ty: ScalarType,
+        value: InitialValue,
+        source: usize,
+    ) -> Result<(), Error> {
+        let bits = match value {
+            _ if matches!(ty, ScalarType::F16 | ScalarType::F16x2) => {
+                return Err(Error::invalid(format!(
+                    "a `{ty}` variable cannot have an initialiser; declare its bits"
+                )));
+            }
+            InitialValue::Constant(constant) => constant.to_bits(ty),
+            InitialValue::Address { name, offset: addend, byte, .. } => {
+                let fits = ty.class() != TypeClass::Float
+                    && if byte.is_some() { ty.bytes() == 1 } else { matches!(ty.bytes(), 4 | 8) };
+                let first = byte.map_or(0, usize::from);
+                let place =
+                    Relocation { offset, target: addend as u64, bytes: first..first + ty.bytes() as usize };
+                fits.then(|| self.address(&name, place, source)).transpose()?
+            }
+            InitialValue::Field { .. } => None,
+        };
+        let bits = bits.ok_or_else(|| Error::invalid(format!("this is not a value of type `{ty}`")))?;
+        self.program.data.append(offset, &u128::from(bits).to_le_bytes()[..ty.bytes() as usize]);
+        Ok(())
+    }
+
+    /// The bits to store now for an address, which for a variable leaves a relocation to complete them.
+    fn address(&mut self, name: &Spanned<Name>, place: Relocation, source: usize) -> Result<u64, Error> {
+        let in_body = self.scopes.iter().rev().find_map(|scope| scope.get(&name.node)).copied();
+        let symbol = in_body.map(Symbol::Variable).or(self.program.scopes[source].get(&name.node).copied());
+        let error = match symbol {
+            Some(Symbol::Function(id)) => {
+                self.program.functions_in_data.push(id);
+                return Ok(self.program.address_of(id).wrapping_add(place.target) >> (8 * place.bytes.start));
+            }
+            Some(Symbol::Variable(id)) => match self.program[id].storage {
+                Storage::Data if place.bytes.len() == 4 => {
+                    Error::unsupported(format!("the address of `{name}` does not fit in 32 bits; use `.u64`"))
+                }
+                Storage::Data => {
+                    self.program.data.relocations.push(place);
+                    self.targets.push(id);
+                    return Ok(0);
+                }
+                Storage::Undefined => {
+                    Error::invalid(format!("`{name}` is declared, but no module defines it"))
+                }
+                Storage::Opaque => Error::unsupported(format!("`{name}` is opaque, and has no address")),
+                _ => Error::invalid(format!(
+                    "`{name}` is not a global or constant variable, so has no fixed address"
+                )),
+            },
+            None => Error::invalid(format!("`{name}` is not declared")),
+        };
+        Err(error.at(name.span))
+    }
+}

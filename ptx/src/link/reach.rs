@@ -1,0 +1,108 @@
+//! What a kernel can reach, and what follows from it without compiling: its memory and its fingerprint.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::summary::{Allocation, Summary};
+use super::{Function, FunctionId, Program, Storage, Symbol, Variable};
+use crate::Error;
+use crate::syntax::ast::StateSpace;
+
+/// The memory that a kernel and the functions that it can call declare or name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    /// Static shared memory, for each block.
+    pub shared_bytes: u64,
+    /// Local memory, for each thread, with every function counted once.
+    pub local_bytes: u64,
+    /// Constant memory.
+    pub constant_bytes: u64,
+}
+
+impl Resources {
+    fn add(&mut self, Allocation { space, size, align }: Allocation) {
+        let total = match space {
+            StateSpace::Shared => &mut self.shared_bytes,
+            StateSpace::Local => &mut self.local_bytes,
+            StateSpace::Const => &mut self.constant_bytes,
+            _ => return,
+        };
+        *total = total.checked_next_multiple_of(align.into()).unwrap_or(u64::MAX).saturating_add(size);
+    }
+}
+
+impl Program {
+    /// The device functions that an indirect call can reach, in ascending order: those that an initialiser
+    /// or a body names other than to call them. The first use parses every body.
+    pub fn address_taken(&self) -> &[FunctionId] {
+        self.address_taken.get_or_init(|| {
+            // A body that does not parse never runs, so it takes no address.
+            let summaries = self.functions().filter_map(|id| self.summary(id).ok());
+            let taken = summaries.flat_map(|summary| &summary.taken).chain(&self.functions_in_data);
+            let callable: BTreeSet<_> = taken.copied().filter(|&id| !self[id].is_kernel).collect();
+            callable.into_iter().collect()
+        })
+    }
+
+    /// The kernel and the functions that it can call, in a fixed order.
+    fn reachable(&self, kernel: FunctionId) -> Result<Vec<(FunctionId, &Summary)>, Error> {
+        let (mut reached, mut seen, mut queue) = (Vec::new(), HashSet::new(), vec![kernel]);
+        let mut called_indirectly = false;
+        while let Some(id) = queue.pop() {
+            if seen.insert(id) {
+                let summary = self.summary(id)?;
+                queue.extend(&summary.callees);
+                if summary.calls_indirectly && !std::mem::replace(&mut called_indirectly, true) {
+                    queue.extend(self.address_taken());
+                }
+                reached.push((id, summary));
+            }
+        }
+        Ok(reached)
+    }
+
+    /// The memory that a kernel needs before the compiler adds its own.
+    pub fn resources(&self, kernel: FunctionId) -> Result<Resources, Error> {
+        let reached = self.reachable(kernel)?;
+        let uses = reached.iter().flat_map(|(_, summary)| &summary.uses);
+        let variables: BTreeSet<_> = uses.filter_map(|symbol| symbol.variable()).collect();
+        let mut resources = Resources::default();
+        for &Variable { space, storage, size, align, .. } in variables.into_iter().map(|id| &self[id]) {
+            if matches!(storage, Storage::Data | Storage::Shared | Storage::Local) {
+                resources.add(Allocation { space, size, align });
+            }
+        }
+        for &allocation in reached.iter().flat_map(|(_, summary)| &summary.allocations) {
+            resources.add(allocation);
+        }
+        Ok(resources)
+    }
+
+    /// A hash of all that compiling a kernel can depend on: the text of the functions that it reaches, and
+    /// the handles and places of what they name. Initial values are no part of it, as the host can change them.
+    pub fn fingerprint(&self, kernel: FunctionId) -> Result<[u8; 32], Error> {
+        let mut hasher = blake3::Hasher::new();
+        let mut add = |text: &str| {
+            hasher.update(&text.len().to_le_bytes()).update(text.as_bytes());
+        };
+        let reached = self.reachable(kernel)?;
+        let mut described = HashSet::new();
+        for &(id, summary) in &reached {
+            let Function { name, signature, is_kernel, target, version, source, body, .. } = &self[id];
+            let header =
+                format!("{id} {name} {is_kernel} {target} {version:?} {signature} {:?}", summary.uses);
+            add(&header);
+            add(body.map_or("", |body| self.sources[*source].slice(body.span)));
+            for id in summary.uses.iter().filter_map(|symbol| Symbol::variable(*symbol)) {
+                if described.insert(id) {
+                    let Variable { space, ty, storage, offset, size, align, managed, name: _, span: _ } =
+                        &self[id];
+                    add(&format!("{space} {ty} {storage:?} {offset} {size} {align} {managed}"));
+                }
+            }
+        }
+        if reached.iter().any(|(_, summary)| summary.calls_indirectly) {
+            add(&format!("{:?}", self.address_taken()));
+        }
+        Ok(hasher.finalize().into())
+    }
+}
