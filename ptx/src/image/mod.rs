@@ -106,7 +106,7 @@ pub fn sources(name: &str, bytes: &[u8], capability: u32) -> Result<Vec<Source>,
     let source = |(index, text)| {
         let name = if several { format!("{name}[{index}]") } else { name.to_owned() };
         Source::from_vec(name, text)
-            .map_err(|_| malformed("it is not a fatbin, a cubin, or PTX text in ASCII or UTF-8"))
+            .map_err(|error| malformed(format!("it is not a fatbin, a cubin or PTX text: {error}")))
     };
     texts.into_iter().enumerate().map(source).collect()
 }

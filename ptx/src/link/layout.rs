@@ -9,6 +9,9 @@ use crate::syntax::ast::{Block, InitialValue, Name, ScalarType, Spanned, StateSp
 use crate::syntax::parser::MAX_VARIABLE_BYTES;
 use crate::{Error, Span};
 
+/// Ranges let a short text declare very many variables.
+const MAX_VARIABLES: usize = 1 << 20;
+
 struct Layout<'a> {
     program: &'a mut Program,
     /// For each relocation, the variable whose offset it still lacks.
@@ -74,6 +77,9 @@ impl Layout<'_> {
             return Err(
                 Error::limit(format!("the variables take more than {MAX_VARIABLE_BYTES} bytes")).at(span)
             );
+        }
+        if self.program.variables.len() > MAX_VARIABLES {
+            return Err(Error::limit(format!("more than {MAX_VARIABLES} variables")).at(span));
         }
         let data = &mut self.program.data;
         (data.size, data.align) = (end, data.align.max(align));

@@ -91,9 +91,12 @@ impl<'ast> Visitor<'ast> for Reader<'ast> {
             let ids = (first.index()..first.index() + count).map(VariableId::new);
             self.summary.uses.extend(ids.map(Symbol::Variable));
         } else if matches!(variable.space, StateSpace::Shared | StateSpace::Local) {
-            let allocation =
-                Allocation { space: variable.space, size: variable.size(), align: variable.alignment() };
-            self.summary.allocations.extend(std::iter::repeat_n(allocation, count));
+            let (size, align) = (variable.size(), variable.alignment());
+            let size = match variable.count {
+                Some(count) => size.next_multiple_of(align.into()) * u64::from(count),
+                None => size,
+            };
+            self.summary.allocations.push(Allocation { space: variable.space, size, align });
         }
     }
 

@@ -12,4 +12,4 @@ mod print;
 pub mod visit;
 mod word;
 
-pub use parser::{MAX_NESTING, MAX_RANGE, MAX_VARIABLE_BYTES, parse};
+pub use parser::{MAX_NESTING, MAX_RANGE_BYTES, MAX_VARIABLE_BYTES, parse};

@@ -8,11 +8,11 @@ use nom::sequence::terminated;
 
 use super::annotation::{dwarf, loc, pragma, target};
 use super::initializer::initializer;
-use super::input::{Expected, Input, Parsed, fatal, invalid};
+use super::input::{Expected, Input, Parsed, invalid};
 use super::instruction::instruction;
 use super::token::{commas, identifier, integer, keyword, list_until, name, peek_dotted, token};
-use super::variable::{MAX_RANGE, at_declaration, attributes, declaration, parameter, range};
-use crate::Error;
+use super::variable::{at_declaration, attributes, declaration, parameter, range};
+
 use crate::syntax::ast::{
     Annotation, Block, Function, FunctionDirective, Linkage, Name, Signature, Spanned, StateSpace, Statement,
     Tuning, Variable,
@@ -143,13 +143,7 @@ fn labelled(input: Input<'_>) -> Parsed<'_, Statement> {
     Ok((cut(token(";")).parse(input)?.0, statement))
 }
 
-fn branch_targets(start: Input<'_>) -> Parsed<'_, Vec<Spanned<Name>>> {
-    let (input, entries) = commas((name, |input| range(input, true))).parse(start)?;
-    if entries.iter().filter_map(|&(_, count)| count).fold(0, u32::saturating_add) > MAX_RANGE {
-        return Err(fatal(
-            Error::limit(format!("ranges of more than {MAX_RANGE} labels")).at(input.since(start)),
-        ));
-    }
-    let spell_out = |(label, count): (Spanned<Name>, _)| label.spelled_out(count).collect::<Vec<_>>();
-    Ok((input, entries.into_iter().flat_map(spell_out).collect()))
+fn branch_targets(input: Input<'_>) -> Parsed<'_, Vec<Spanned<Name>>> {
+    let (input, entries) = commas(|input| range(input, true)).parse(input)?;
+    Ok((input, entries.iter().flat_map(|(label, count)| label.spelled_out(*count)).collect()))
 }

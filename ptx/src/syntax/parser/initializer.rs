@@ -6,7 +6,7 @@ use nom::sequence::{delimited, preceded};
 
 use super::expression::{at_symbol, expression, offset};
 use super::input::{Input, Parsed, fatal, invalid};
-use super::token::{identifier, integer, list_until, name, token};
+use super::token::{identifier, integer, list_until, literal, name, token};
 use crate::syntax::ast::{Constant, InitialValue, Initializer, Name, Spanned};
 use crate::{Error, Span};
 
@@ -48,6 +48,12 @@ pub(super) fn initializer(start: Input<'_>) -> Parsed<'_, Initializer> {
 }
 
 fn value(input: Input<'_>) -> Parsed<'_, InitialValue> {
+    // Large tables are nothing but plain numbers.
+    if let Ok((rest, number)) = literal(input)
+        && rest.first() == Some(b',')
+    {
+        return Ok((rest, InitialValue::Constant(number)));
+    }
     match input.skip_token().first() {
         Some(b'=') => field(input),
         Some(b'(') if input.first().is_some_and(|first| first.is_ascii_digit()) => masked(input),

@@ -11,7 +11,10 @@ use crate::syntax::ast::Spanned;
 use crate::{Error, Source, Span};
 
 /// How deep scopes, operands, initialisers and parentheses can nest, all counted together.
-pub const MAX_NESTING: usize = 128;
+pub const MAX_NESTING: usize = 64;
+
+/// How many characters of names the ranges such as `x<10>` can stand for in one parse. Registers do not count.
+pub const MAX_RANGE_BYTES: u32 = 1 << 18;
 
 /// The text that is left, which never starts with space or a comment.
 #[derive(Clone, Copy)]
@@ -23,6 +26,8 @@ pub(super) struct Input<'a> {
     /// Where the last token taken ended.
     token_end: u32,
     depth: usize,
+    /// How much of [`MAX_RANGE_BYTES`] is spent.
+    range_bytes: u32,
 }
 
 pub(super) type Parsed<'a, T> = nom::IResult<Input<'a>, T, Problem>;
@@ -47,7 +52,9 @@ impl<'a> Input<'a> {
         rule: impl FnOnce(Self) -> Parsed<'a, T>,
     ) -> Result<T, Error> {
         let offset = span.range().start as u32;
-        let input = Self { source, rest: source.slice(span), offset, token_end: offset, depth: 0 }.advance(0);
+        let input =
+            Self { source, rest: source.slice(span), offset, token_end: offset, depth: 0, range_bytes: 0 }
+                .advance(0);
         let problem = match rule(input) {
             Ok((input, node)) if input.rest.is_empty() => return Ok(node),
             Ok((input, _)) => Problem::Expected(Expected::Thing("nothing more"), input.here()),
@@ -96,6 +103,12 @@ impl<'a> Input<'a> {
     /// Stops with an error about the next token.
     pub fn refuse<T>(&self, error: Error) -> Parsed<'a, T> {
         Err(fatal(error.at(self.skip_token().since(*self))))
+    }
+
+    /// Accounts for `count` names like `name`, unless that passes the limit.
+    pub fn spell_out(self, name: &str, count: u32) -> Option<Self> {
+        let range_bytes = count.checked_mul(name.len() as u32)?.checked_add(self.range_bytes)?;
+        (range_bytes <= MAX_RANGE_BYTES).then_some(Self { range_bytes, ..self })
     }
 
     /// Runs a rule that can lead back to its caller, within the limit that keeps the stack small.

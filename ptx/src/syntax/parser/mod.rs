@@ -16,10 +16,10 @@ mod variable;
 
 pub(crate) use initializer::InitializerEvent;
 use input::Input;
-pub use input::MAX_NESTING;
+pub use input::{MAX_NESTING, MAX_RANGE_BYTES};
 pub(crate) use module::SkippedBody;
 use module::{Check, Detail, Outline, Whole};
-pub use variable::{MAX_RANGE, MAX_VARIABLE_BYTES};
+pub use variable::MAX_VARIABLE_BYTES;
 
 use super::ast::{Block, Module};
 use crate::{Error, Source, Span};

@@ -17,9 +17,6 @@ use crate::syntax::ast::{
 /// The largest variable that can be declared.
 pub const MAX_VARIABLE_BYTES: u64 = 1 << 40;
 
-/// The most names that a range such as `x<10>` can stand for, unless they are registers.
-pub const MAX_RANGE: u32 = 1 << 12;
-
 /// What a declaration says before its names.
 #[derive(Clone)]
 struct Specifiers {
@@ -44,8 +41,7 @@ pub(super) fn declaration<'a, I>(
         return input.mismatch(Expected::Thing("a name"));
     }
     list_until(input, b';', |input| {
-        let (input, name) = name(input)?;
-        let (input, count) = range(input, specifiers.space != StateSpace::Reg)?;
+        let (input, (name, count)) = range(input, specifiers.space != StateSpace::Reg)?;
         let (input, variable) = declarator(input, specifiers.clone(), name)?;
         let (input, initializer) = opt(preceded(token("="), cut(spanned(initializer)))).parse(input)?;
         let variable = Variable { linkage, count, initializer, ..variable };
@@ -88,15 +84,14 @@ pub(super) fn parameter(start: Input<'_>) -> Parsed<'_, Variable> {
     Ok((input, Variable { pointer, ..variable }))
 }
 
-/// The `<10>` that can follow a name. `spelled_out` says that every name in it will take memory.
-pub(super) fn range(start: Input<'_>, spelled_out: bool) -> Parsed<'_, Option<u32>> {
-    let (input, count) = opt(preceded(token("<"), cut(terminated(integer, token(">"))))).parse(start)?;
-    if spelled_out && count > Some(MAX_RANGE) {
-        return Err(fatal(
-            Error::limit(format!("a range of more than {MAX_RANGE} names")).at(input.since(start)),
-        ));
+/// A name and the `<10>` that can follow it. `spelled_out` says that every name of a range will take memory.
+pub(super) fn range(start: Input<'_>, spelled_out: bool) -> Parsed<'_, (Spanned<Name>, Option<u32>)> {
+    let count = opt(preceded(token("<"), cut(terminated(integer, token(">")))));
+    let (input, (name, count)) = (name, count).parse(start)?;
+    match input.spell_out(&name, count.filter(|_| spelled_out).unwrap_or(0)) {
+        Some(input) => Ok((input, (name, count))),
+        None => Err(fatal(Error::limit("the ranges stand for too many names").at(input.since(start)))),
     }
-    Ok((input, count))
 }
 
 /// The array extents after a name, which complete a plain variable.
