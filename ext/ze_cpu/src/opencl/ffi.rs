@@ -42,9 +42,6 @@ pub const PROGRAM_BINARIES: u32 = 0x1166;
 pub const PROGRAM_KERNEL_NAMES: u32 = 0x1168;
 pub const PROGRAM_BUILD_LOG: u32 = 0x1183;
 pub const KERNEL_NUM_ARGS: u32 = 0x1191;
-pub const KERNEL_ARG_ADDRESS_QUALIFIER: u32 = 0x1196;
-pub const KERNEL_ARG_ADDRESS_LOCAL: u32 = 0x119C;
-pub const KERNEL_ARG_ADDRESS_PRIVATE: u32 = 0x119E;
 pub const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11B1;
 pub const KERNEL_LOCAL_MEM_SIZE: u32 = 0x11B2;
 pub const KERNEL_PRIVATE_MEM_SIZE: u32 = 0x11B4;
@@ -84,7 +81,6 @@ functions! {
     clReleaseProgram(Object) -> Status;
     clCreateKernel(Object, *const c_char, &mut Status) -> Object;
     clGetKernelInfo(Object, u32, usize, *mut c_void, *mut usize) -> Status;
-    clGetKernelArgInfo(Object, u32, u32, usize, *mut c_void, *mut usize) -> Status;
     clGetKernelWorkGroupInfo(Object, Object, u32, usize, *mut c_void, *mut usize) -> Status;
     clGetKernelSubGroupInfo(Object, Object, u32, usize, *const usize, usize, *mut c_void, *mut usize) -> Status;
     clSetKernelArg(Object, u32, usize, *const u8) -> Status;

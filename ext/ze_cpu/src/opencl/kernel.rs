@@ -95,36 +95,23 @@ impl Kernel {
         })
     }
 
+    /// The runtime cannot describe a parameter of a SPIR-V kernel, but each kind accepts different arguments.
     fn parameter(&mut self, index: u32, _: &Pass) -> Result<Parameter> {
-        let (functions, kernel) = (&self.runtime.functions, self.kernel.object);
-        // SAFETY: `value` passes a buffer of the size that it states.
-        let space = value(|size, out, needed| unsafe {
-            (functions.clGetKernelArgInfo)(
-                kernel,
-                index,
-                ffi::KERNEL_ARG_ADDRESS_QUALIFIER,
-                size,
-                out,
-                needed,
-            )
-        })?;
-        match space {
-            ffi::KERNEL_ARG_ADDRESS_LOCAL => Ok(Parameter::Local),
-            // OpenCL has no query for a value's size, but it accepts only the right one.
-            ffi::KERNEL_ARG_ADDRESS_PRIVATE => (1..=LARGEST_VALUE)
-                // SAFETY: the zeros are at least as long as any size tried.
-                .find(|&size| unsafe {
-                    (functions.clSetKernelArg)(kernel, index, size, [0; LARGEST_VALUE].as_ptr()) == 0
-                })
-                .map(Parameter::Value)
-                .ok_or_else(|| {
-                    error!(
-                        ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
-                        "parameter {index} is not a value of at most {LARGEST_VALUE} bytes"
-                    )
-                }),
-            _ => Ok(Parameter::Pointer),
+        static ZEROS: [u8; LARGEST_VALUE] = [0; _];
+        let (set, kernel) = (self.runtime.functions.clSetKernelArg, self.kernel.object);
+        // SAFETY: the value is null, or zeros that are at least as long as any size tried.
+        let accepts = |size, value| unsafe { set(kernel, index, size, value) == 0 };
+        if accepts(size_of::<usize>(), ptr::null()) {
+            return Ok(if accepts(1, ptr::null()) { Parameter::Local } else { Parameter::Pointer });
         }
+        (1..=LARGEST_VALUE).find(|&size| accepts(size, ZEROS.as_ptr())).map(Parameter::Value).ok_or_else(
+            || {
+                error!(
+                    ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
+                    "parameter {index} is not a value of at most {LARGEST_VALUE} bytes"
+                )
+            },
+        )
     }
 
     pub fn set_argument(&mut self, index: u32, parameter: Parameter, argument: &[u8], _: &Pass) -> Result {
