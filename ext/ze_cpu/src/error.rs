@@ -1,6 +1,7 @@
 //! A Level Zero result code with the reason for it.
 
 use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use level_zero_sys::ze_result_t;
 
@@ -34,3 +35,10 @@ macro_rules! ensure {
 }
 
 pub(crate) use {ensure, error};
+
+/// Runs `work`, and turns a panic into an error.
+pub fn catching(work: impl FnOnce() -> Result) -> Result {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(error!(ZE_RESULT_ERROR_UNKNOWN, "the CPU device panicked; please report this"))
+    })
+}

@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::module::{Entry, Module};
 use crate::opencl::{Parameter, Queues};
-use crate::process::exit;
+use crate::process::exit::{self, Pass};
 
 /// All of a kernel's arguments, one after another.
 type Arguments = SmallVec<[u8; 128]>;
@@ -180,13 +180,23 @@ impl Kernel {
 }
 
 impl Launch {
-    pub fn run(&self, queues: &mut Queues) -> Result {
+    pub fn has_one_group(&self) -> bool {
+        self.global == self.group
+    }
+
+    /// Runs launches in order. One that [has one group](Self::has_one_group) must come alone.
+    pub fn run_all(launches: &[Self], queues: &mut Queues) -> Result {
         let pass = exit::RUNTIME.enter()?;
-        self.kernel.entry().lend(&self.kernel.module.program, &pass, |kernel| {
-            for (index, (parameter, place)) in (0..).zip(&self.kernel.layout) {
-                kernel.set_argument(index, *parameter, &self.arguments[place.clone()], &pass)?;
+        let started = launches.iter().try_for_each(|launch| launch.start(queues, &pass));
+        started.and(queues.finish(&pass))
+    }
+
+    fn start(&self, queues: &mut Queues, pass: &Pass) -> Result {
+        self.kernel.entry().lend(&self.kernel.module.program, pass, |kernel| {
+            for (index, (parameter, place)) in self.kernel.layout.iter().enumerate() {
+                kernel.set_argument(index, *parameter, &self.arguments[place.clone()], pass)?;
             }
-            queues.run(kernel, self.global, self.group, &pass)
+            queues.start(kernel, self.global, self.group, pass)
         })
     }
 }

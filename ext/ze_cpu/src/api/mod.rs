@@ -18,22 +18,20 @@ mod virtual_memory;
 
 use std::cell::Cell;
 use std::ffi::c_char;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use level_zero_sys::ze_result_t;
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, catching, ensure};
 
 thread_local! {
-    /// It has no destructor, so it is still there when the program's run.
+    /// It has no destructor, so it is still there when the program's destructors run.
     static LAST_ERROR: Cell<[c_char; 1024]> = const { Cell::new([0; _]) };
 }
 
 /// Runs the body of an entry point.
 fn call(body: impl FnOnce() -> Result) -> ze_result_t {
-    let panicked = |_| Err(error!(ZE_RESULT_ERROR_UNKNOWN, "the CPU device panicked; please report this"));
-    let Err(failure) = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked) else {
+    let Err(failure) = catching(body) else {
         return ze_result_t::ZE_RESULT_SUCCESS;
     };
     if failure.code != ze_result_t::ZE_RESULT_NOT_READY {

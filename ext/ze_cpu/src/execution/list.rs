@@ -1,28 +1,33 @@
 //! In-order immediate command lists.
 //!
-//! An append only queues its steps. One thread at a time runs them, each to its end, so a busy list
+//! An append only queues its steps. One thread at a time runs them and waits for them, so a busy list
 //! always has a thread in `clFinish`. That thread is the list's worker, or a guest: a thread of the
 //! program that would otherwise sleep until the same steps are done. A launch followed by a
 //! synchronisation thus involves no other thread of ours.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use smallvec::SmallVec;
 
 use super::Event;
 use super::admission::{SHALLOW_BYTES, Seat, admit};
 use crate::context::Context;
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, Result, catching, ensure};
 use crate::kernel::Launch;
 use crate::memory::{Transfer, guard};
 use crate::opencl::Queues;
 use crate::process::threads;
 
-/// While appends keep coming, the worker looks for them this often, which spares each a system call.
-const DOZE: Duration = Duration::from_micros(200);
+/// While appends keep coming, the worker dozes between looks, which spares each a system call. A look
+/// interrupts a core, so the dozes grow for as long as guests do the work.
+const SHORTEST_DOZE: Duration = Duration::from_micros(125);
+const LONGEST_DOZE: Duration = Duration::from_millis(1);
+
+/// The most launches that share one `clFinish`.
+const BATCH: usize = 64;
 
 /// A step's position in its list, counted from one.
 pub type Ticket = u64;
@@ -152,7 +157,7 @@ impl List {
         if as_guest {
             while state.completed < ticket && state.steps.front().is_some_and(Step::suits_guest) {
                 let Some(_seat) = Seat::for_guest() else { break };
-                self.run_next(&mut state);
+                self.run_next(&mut state, ticket);
             }
         }
         if !state.steps.is_empty() {
@@ -162,13 +167,15 @@ impl List {
 
     fn serve(&self) {
         let mut state = self.state.lock();
-        let mut seen = 0;
+        let (mut seen, mut doze) = (0, SHORTEST_DOZE);
         while !state.retired {
             if !state.running && !state.steps.is_empty() {
-                self.run_next(&mut state);
+                self.run_next(&mut state, Ticket::MAX);
+                doze = SHORTEST_DOZE;
             } else if seen != state.appended {
                 seen = state.appended;
-                self.work_appeared.wait_for(&mut state, DOZE);
+                self.work_appeared.wait_for(&mut state, doze);
+                doze = LONGEST_DOZE.min(doze * 2);
             } else {
                 state.worker_sleeps = true;
                 self.work_appeared.wait(&mut state);
@@ -177,40 +184,65 @@ impl List {
         }
     }
 
-    fn run_next(&self, state: &mut MutexGuard<State>) {
+    /// Runs the next step, or a batch of launches that ends at `last` or sooner.
+    fn run_next(&self, state: &mut MutexGuard<State>, last: Ticket) {
         let Some(step) = state.steps.pop_front() else { return };
         state.running = true;
+        let mut count = 1;
         match step {
             Step::Wait(event) => MutexGuard::unlocked(state, || event.wait()),
-            Step::Work(work) => MutexGuard::unlocked(state, || self.perform(work)),
-            // Under the lock, so that whoever sees the signal finds the step completed.
+            Step::Work(Work::Launch(first)) => {
+                let launches = state.batch(first, last);
+                count = launches.len() as Ticket;
+                let (cooperative, stack_bytes) = (launches[0].cooperative, launches[0].stack_bytes);
+                self.perform(state, move |queues| {
+                    admit(cooperative, stack_bytes, || Launch::run_all(&launches, queues))
+                });
+            }
+            Step::Work(Work::Transfer(transfer)) => {
+                self.perform(state, move |queues| transfer.run(self.context.device, queues))
+            }
+            // Under the lock, so that whoever sees the change finds the step completed.
+            Step::Work(Work::Reset(event)) => event.change(false),
             Step::Signal(event) => event.change(true),
         }
         state.running = false;
-        state.completed += 1;
+        state.completed += count;
         if state.awaited.is_some_and(|ticket| ticket <= state.completed) {
             state.awaited = None;
             self.progressed.notify_all();
         }
     }
 
-    fn perform(&self, work: Work) {
+    /// Does `work` with the list unlocked, unless the device is lost. If it fails, the device is.
+    fn perform(&self, state: &mut MutexGuard<State>, work: impl FnOnce(&mut Queues) -> Result) {
         let device = self.context.device;
         let attempt = || {
             let _access = device.limits.like_gpu.then(guard::Access::open);
-            let queues = &mut self.queues.lock();
-            match work {
-                Work::Reset(event) => event.change(false),
-                _ if device.status().is_err() => {}
-                Work::Launch(launch) => admit(launch.cooperative, launch.stack_bytes, || launch.run(queues))?,
-                Work::Transfer(transfer) => transfer.run(device, queues)?,
-            }
-            Ok(())
+            device.status().and_then(|()| work(&mut self.queues.lock()))
         };
-        let panicked = |_| Err(error!(ZE_RESULT_ERROR_UNKNOWN, "the CPU device panicked in a command"));
-        if let Err(failure) = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(panicked) {
+        if let Err(failure) = MutexGuard::unlocked(state, || catching(attempt)) {
             device.lose(&failure);
         }
+    }
+}
+
+impl State {
+    /// `first`, and the launches after it that can go to the runtime with it.
+    fn batch(&mut self, first: Launch, last: Ticket) -> SmallVec<[Launch; 1]> {
+        let ordinary = |launch: &Launch| {
+            !launch.cooperative && !launch.has_one_group() && launch.stack_bytes <= SHALLOW_BYTES
+        };
+        let room = if ordinary(&first) { BATCH.min((last - self.completed) as usize) } else { 1 };
+        let mut launches = SmallVec::from_buf([first]);
+        while launches.len() < room
+            && let Some(Step::Work(Work::Launch(next))) = self
+                .steps
+                .pop_front_if(|step| matches!(step, Step::Work(Work::Launch(next)) if ordinary(next)))
+        {
+            launches.push(next);
+        }
+        launches
     }
 }
 

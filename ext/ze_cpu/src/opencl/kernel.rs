@@ -49,6 +49,8 @@ pub struct KernelFacts {
 pub struct Kernel {
     runtime: &'static Runtime,
     pub(super) kernel: Owned,
+    /// The arguments that the runtime has. Comparing is much cheaper than setting them again.
+    arguments: Vec<Vec<u8>>,
 }
 
 impl Kernel {
@@ -58,7 +60,11 @@ impl Kernel {
         let object = create("creating a kernel", |status| unsafe {
             (runtime.functions.clCreateKernel)(program.program.object, name.as_ptr(), status)
         })?;
-        Ok(Self { runtime, kernel: Owned { object, release: runtime.functions.clReleaseKernel } })
+        Ok(Self {
+            runtime,
+            kernel: Owned { object, release: runtime.functions.clReleaseKernel },
+            arguments: Vec::new(),
+        })
     }
 
     /// Describes a kernel whose arguments have not been set, for groups of up to `largest_group` work-items.
@@ -114,8 +120,18 @@ impl Kernel {
         )
     }
 
-    pub fn set_argument(&mut self, index: u32, parameter: Parameter, argument: &[u8], _: &Pass) -> Result {
-        let (functions, kernel) = (&self.runtime.functions, self.kernel.object);
+    pub fn set_argument(
+        &mut self,
+        position: usize,
+        parameter: Parameter,
+        argument: &[u8],
+        _: &Pass,
+    ) -> Result {
+        self.arguments.resize(self.arguments.len().max(position + 1), Vec::new());
+        if self.arguments[position] == argument {
+            return Ok(());
+        }
+        let (functions, kernel, index) = (&self.runtime.functions, self.kernel.object, position as u32);
         // SAFETY: the runtime copies a value of the length that it is given, and does not follow a pointer.
         let status = unsafe {
             match parameter {
@@ -131,6 +147,6 @@ impl Kernel {
                 }
             }
         };
-        check("setting an argument", status)
+        check("setting an argument", status).map(|()| argument.clone_into(&mut self.arguments[position]))
     }
 }

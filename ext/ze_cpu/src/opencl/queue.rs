@@ -1,4 +1,4 @@
-//! Running one command to its end.
+//! The queues that run kernels and large copies.
 
 use super::ffi::{self, Object};
 use super::{Kernel, Owned, Runtime, check, create};
@@ -12,25 +12,30 @@ pub struct Queues {
     parallel: Option<Owned>,
     /// Runs work on the calling thread alone, at a third of the overhead.
     inline: Option<Owned>,
+    unfinished: Option<Object>,
 }
 
 impl Queues {
     pub fn new(runtime: &'static Runtime) -> Self {
-        Self { runtime, parallel: None, inline: None }
+        Self { runtime, parallel: None, inline: None, unfinished: None }
     }
 
-    /// Runs a kernel whose arguments are all set. Sizes are in work-items.
-    pub fn run(&mut self, kernel: &Kernel, global: [usize; 3], group: [usize; 3], _: &Pass) -> Result {
+    /// Starts a kernel whose arguments are all set, and may then be changed. Sizes are in work-items.
+    /// A single group runs at once, without regard to kernels that have not been [finished](Self::finish).
+    pub fn start(&mut self, kernel: &Kernel, global: [usize; 3], group: [usize; 3], _: &Pass) -> Result {
         let queue = self.queue(global != group)?;
-        let (functions, kernel) = (&self.runtime.functions, kernel.kernel.object);
+        let (enqueue, kernel) = (self.runtime.functions.clEnqueueNDRangeKernel, kernel.kernel.object);
+        self.unfinished = Some(queue);
         // SAFETY: the objects are alive. What the kernel does with its arguments is the application's affair.
-        unsafe {
-            let status =
-                (functions.clEnqueueNDRangeKernel)(queue, kernel, 3, None, &global, &group, 0, None, None);
-            check("a launch", status)?;
-            // The runtime has one thread fewer than there are cores, and counts on this one.
-            check("a kernel", (functions.clFinish)(queue))
-        }
+        check("a launch", unsafe { enqueue(queue, kernel, 3, None, &global, &group, 0, None, None) })
+    }
+
+    /// Works on the started kernels until they end. The runtime has one thread fewer than there are
+    /// cores, and counts on this one.
+    pub fn finish(&mut self, _: &Pass) -> Result {
+        let finish = self.runtime.functions.clFinish;
+        // SAFETY: the queue is one of ours.
+        self.unfinished.take().map_or(Ok(()), |queue| check("a kernel", unsafe { finish(queue) }))
     }
 
     /// Copies on all cores.

@@ -133,11 +133,14 @@ impl Job {
         }
     }
 
-    /// Returns once a kernel is spinning.
-    fn start_spinning(groups: u32) {
-        let job = JOB.get_or_init(|| Self::for_quorum(1 << 30));
-        job.client.launch(job.kernel, groups);
-        while job.count.load(SeqCst) == 0 {
+    /// Returns once a kernel is spinning, with others behind it in the runtime's queue.
+    fn start_spinning() {
+        let Self { client, kernel, count } = JOB.get_or_init(|| Self::for_quorum(1 << 30));
+        let (_, [mut gate]) = client.events();
+        ze!(zeCommandListAppendWaitOnEvents(client.list, 1, &mut gate));
+        (0..4).for_each(|_| client.launch(*kernel, 64));
+        ze!(zeEventHostSignal(gate));
+        while count.load(SeqCst) == 0 {
             thread::yield_now();
         }
     }
@@ -198,7 +201,7 @@ fn exit_leaves_a_spinning_kernel() {
         unsafe { libc::puts(c"buffered".as_ptr()) };
     }
     unsafe { libc::atexit(at_exit) };
-    Job::start_spinning(64);
+    Job::start_spinning();
     process::exit(7);
 }
 
@@ -209,7 +212,7 @@ fn a_kernel_may_end_after_the_runtime() {
         job.client.synchronize();
     }
     unsafe { libc::atexit(at_exit) };
-    Job::start_spinning(64);
+    Job::start_spinning();
 }
 
 fn exit_survives_a_stream_of_launches() {

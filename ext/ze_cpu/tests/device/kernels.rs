@@ -14,6 +14,7 @@ const NATIVE: ze_module_format_t = ze_module_format_t::ZE_MODULE_FORMAT_NATIVE;
 crate::cases! {
     limits_let_cuda_through: AlsoValidated,
     launches_keep_their_arguments_and_order: AlsoValidated,
+    each_launch_sees_the_one_before: Plain,
     local_memory_is_an_argument: AlsoValidated,
     pointers_may_hold_any_value: AlsoValidated,
     native_binaries_reload: AlsoValidated,
@@ -73,6 +74,22 @@ fn launches_keep_their_arguments_and_order() {
     ze!(zeKernelDestroy(kernel));
     ze!(zeCommandListDestroy(client.list));
     ze!(zeMemFree(client.context, words));
+}
+
+fn each_launch_sees_the_one_before() {
+    let client = Client::new();
+    let mut expected = Vec::from_iter(0..1024u32);
+    let words = client.host_memory(&expected);
+    let kernel = client.kernel(spirv::REVERSE, 1, words.as_ptr());
+    ze!(zeKernelSetArgumentValue(kernel, 1, 4096, null()));
+    for round in 0..1000 {
+        let size = if round % 97 == 0 { 1024 } else { 3 + round % 200 };
+        ze!(zeKernelSetGroupSize(kernel, size, 1, 1));
+        client.launch(kernel, 1024 / size);
+        expected.chunks_exact_mut(size as usize).for_each(<[u32]>::reverse);
+    }
+    client.synchronize();
+    assert_eq!(words, expected);
 }
 
 fn local_memory_is_an_argument() {
