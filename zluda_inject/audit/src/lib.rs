@@ -19,6 +19,9 @@ const LA_ACT_CONSISTENT: c_uint = 0;
 /// Whether the loader is still loading the libraries that the program starts with.
 static STARTING: AtomicBool = AtomicBool::new(true);
 
+/// Which of our libraries are in the process. They are never unloaded.
+static LOADED: [AtomicBool; names::LIBRARIES.len()] = [const { AtomicBool::new(false) }; _];
+
 /// The first fields of glibc's `link_map`.
 #[repr(C)]
 struct LinkMap {
@@ -32,21 +35,27 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
     1
 }
 
+/// The loader calls this with the name that was asked for, and again with each path that it tries for it.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn la_objsearch(name: *const c_char, _cookie: *mut usize, stage: c_uint) -> *const c_char {
-    if stage != LA_SER_ORIG {
-        return name;
-    }
     // SAFETY: the loader passes a C string.
-    let asked = unsafe { CStr::from_ptr(name) };
-    names::replacement(asked.to_bytes()).and_then(our_path).map_or(name, CStr::as_ptr)
+    let asked = unsafe { CStr::from_ptr(name) }.to_bytes();
+    let Some(index) = names::replacement(asked) else { return name };
+    // Versioned symbols name their library as it was asked for. The loader gives a loaded library that
+    // second name only if a search leads to it.
+    let needs_search =
+        stage == LA_SER_ORIG && !asked.contains(&b'/') && LOADED[index].load(Ordering::Relaxed);
+    if needs_search { name } else { our_path(index).map_or(name, CStr::as_ptr) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn la_objopen(object: &LinkMap, _namespace: c_long, _cookie: *mut usize) -> c_uint {
     // SAFETY: an object's name is a C string. The program's own is empty.
-    let is_library = unsafe { *object.name != 0 };
-    if is_library
+    let name = unsafe { CStr::from_ptr(object.name) };
+    if let Some(index) = names::replacement(name.to_bytes()) {
+        LOADED[index].store(true, Ordering::Relaxed);
+    }
+    if !name.is_empty()
         && STARTING.load(Ordering::Relaxed)
         && let Some(library) = object_at(object.dynamic_section)
     {
