@@ -1,20 +1,21 @@
 //! Short ways to say what the cases do most.
 
 use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::{env, mem, slice};
 
 pub use level_zero_sys::*;
+use zluda_tests::{environment, or_skip};
 
-/// The library that a case opens.
-pub const LIBRARY: &str = "ZE_CPU_TEST_LIBRARY";
+/// Names a library to open in place of the staged driver, as it does for libcuda.
+pub const LIBRARY: &str = "ZLUDA_LEVEL_ZERO";
 pub const FOREVER: u64 = u64::MAX;
 pub const MILLISECOND: u64 = 1_000_000;
 
-pub static API: LazyLock<LevelZero> =
-    LazyLock::new(|| unsafe { LevelZero::open(env::var_os(LIBRARY).unwrap()) }.unwrap());
+pub static API: LazyLock<LevelZero> = LazyLock::new(|| unsafe { LevelZero::open(library()) }.unwrap());
 
 /// Calls a function and checks its result, which is success unless another is named.
 macro_rules! ze {
@@ -49,6 +50,10 @@ macro_rules! tagged {
 }
 
 pub(crate) use {append, made, tagged, ze};
+
+pub fn library() -> PathBuf {
+    env::var_os(LIBRARY).map_or_else(|| or_skip(environment::libraries()).join("libze_cpu.so"), PathBuf::from)
+}
 
 pub fn last_error() -> String {
     let mut text = c"".as_ptr();

@@ -4,16 +4,19 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
-use crate::client::*;
-use crate::spirv;
+use zluda_tests::{Case, case};
 
-crate::cases! {
-    a_wait_may_precede_its_signal: AlsoValidated,
-    commands_run_while_the_host_goes_on: AlsoValidated,
-    timestamps_follow_the_device_clock: AlsoValidated,
-    threads_share_the_device: Plain,
-    objects_in_use_stay: Plain,
-    bad_events_are_refused: Plain,
+use crate::client::*;
+use crate::{also_validated, spirv};
+
+pub fn cases() -> Vec<Case> {
+    let valid = [
+        case!(a_wait_may_precede_its_signal),
+        case!(commands_run_while_the_host_goes_on),
+        case!(timestamps_follow_the_device_clock),
+    ];
+    let others = [case!(threads_share_the_device), case!(objects_in_use_stay), case!(bad_events_are_refused)];
+    also_validated(valid).chain(others).collect()
 }
 
 fn a_wait_may_precede_its_signal() {

@@ -8,27 +8,34 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 use std::{env, fs, mem, process, thread};
 
-use crate::client::*;
-use crate::{End, spirv};
+use zluda_tests::{Case, case};
 
-crate::cases! {
-    a_missing_runtime_is_explained: Plain,
-    older_loaders_get_shorter_tables: Plain,
-    signal_handlers_stay_the_programs: Plain,
-    the_hosts_floating_point_mode_does_not_reach_kernels: Plain,
-    thread_local_destructors_can_launch: Plain => End::Exit(0, "launched\nlaunched\n"),
-    an_exit_handler_registered_after_the_start_can_launch: AlsoValidated => End::Exit(0, "launched\n"),
-    an_exit_handler_registered_before_the_start_is_refused_launches: Plain => End::Exit(0, "refused\n"),
-    exit_leaves_a_spinning_kernel: AlsoValidated => End::Exit(7, "buffered\n"),
-    a_kernel_may_end_after_the_runtime: Plain,
-    exit_survives_a_stream_of_launches: Plain,
-    exit_survives_the_first_build: Plain,
+use crate::client::*;
+use crate::{also_validated, ending_with, spirv};
+
+pub fn cases() -> Vec<Case> {
+    let valid = [
+        case!(an_exit_handler_registered_after_the_start_can_launch).prints("launched\n"),
+        ending_with(libc::W_EXITCODE(7, 0), "buffered\n", case!(exit_leaves_a_spinning_kernel)),
+    ];
+    let others = [
+        case!(a_missing_runtime_is_explained),
+        case!(older_loaders_get_shorter_tables),
+        case!(signal_handlers_stay_the_programs),
+        case!(the_hosts_floating_point_mode_does_not_reach_kernels),
+        case!(thread_local_destructors_can_launch).prints("launched\nlaunched\n"),
+        case!(an_exit_handler_registered_before_the_start_is_refused_launches).prints("refused\n"),
+        case!(a_kernel_may_end_after_the_runtime),
+        case!(exit_survives_a_stream_of_launches),
+        case!(exit_survives_the_first_build),
+    ];
+    also_validated(valid).chain(others).collect()
 }
 
 fn a_missing_runtime_is_explained() {
     let folder = tempfile::tempdir().unwrap();
     let lonely = folder.path().join("libze_cpu.so");
-    fs::copy(env::var_os(LIBRARY).unwrap(), &lonely).unwrap();
+    fs::copy(library(), &lonely).unwrap();
     unsafe { env::set_var(LIBRARY, lonely) };
     ze!(zeInit(0) => ZE_RESULT_ERROR_UNINITIALIZED);
     let (reason, expected) = (last_error(), folder.path().join("opencl"));
@@ -38,7 +45,7 @@ fn a_missing_runtime_is_explained() {
 
 fn older_loaders_get_shorter_tables() {
     type Getter = extern "C" fn(ze_api_version_t, &mut ze_command_list_dditable_t) -> ze_result_t;
-    let library = unsafe { libloading::Library::new(env::var_os(LIBRARY).unwrap()) }.unwrap();
+    let library = unsafe { libloading::Library::new(library()) }.unwrap();
     let getter = unsafe { library.get::<Getter>("zeGetCommandListProcAddrTable") }.unwrap();
     for (version, has_it) in
         [(ze_api_version_t::ZE_API_VERSION_1_5, false), (ze_api_version_t::ZE_API_VERSION_1_6, true)]
@@ -152,7 +159,14 @@ impl Job {
     }
 }
 
+/// A case that is to be skipped must find out before it has an exit handler.
+fn register(at_exit: extern "C" fn()) {
+    library();
+    unsafe { libc::atexit(at_exit) };
+}
+
 fn thread_local_destructors_can_launch() {
+    library();
     struct Last;
     impl Drop for Last {
         fn drop(&mut self) {
@@ -176,7 +190,7 @@ fn an_exit_handler_registered_after_the_start_can_launch() {
         println!("launched");
     }
     ze!(zeInit(0));
-    unsafe { libc::atexit(at_exit) };
+    register(at_exit);
     JOB.get_or_init(Job::prepare);
 }
 
@@ -192,7 +206,7 @@ fn an_exit_handler_registered_before_the_start_is_refused_launches() {
         job.destroy();
         println!("refused");
     }
-    unsafe { libc::atexit(at_exit) };
+    register(at_exit);
     JOB.get_or_init(Job::prepare).run();
 }
 
@@ -200,7 +214,7 @@ fn exit_leaves_a_spinning_kernel() {
     extern "C" fn at_exit() {
         unsafe { libc::puts(c"buffered".as_ptr()) };
     }
-    unsafe { libc::atexit(at_exit) };
+    register(at_exit);
     Job::start_spinning();
     process::exit(7);
 }
@@ -211,7 +225,7 @@ fn a_kernel_may_end_after_the_runtime() {
         job.count.store(1 << 30, SeqCst);
         job.client.synchronize();
     }
-    unsafe { libc::atexit(at_exit) };
+    register(at_exit);
     Job::start_spinning();
 }
 

@@ -5,27 +5,35 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
+use zluda_tests::{Case, Setup, case};
+
+use crate::also_validated;
 use crate::client::*;
 use crate::spirv::{self, assemble, assemble_with};
 
 const SPIRV: ze_module_format_t = ze_module_format_t::ZE_MODULE_FORMAT_IL_SPIRV;
 const NATIVE: ze_module_format_t = ze_module_format_t::ZE_MODULE_FORMAT_NATIVE;
 
-crate::cases! {
-    limits_let_cuda_through: AlsoValidated,
-    launches_keep_their_arguments_and_order: AlsoValidated,
-    each_launch_sees_the_one_before: Plain,
-    local_memory_is_an_argument: AlsoValidated,
-    pointers_may_hold_any_value: AlsoValidated,
-    native_binaries_reload: AlsoValidated,
-    kernels_report_their_requirements: AlsoValidated,
-    large_private_arrays_work_from_any_thread: Plain,
-    all_cores_work_while_the_host_polls: Plain,
-    cooperative_launches_take_turns: Plain,
-    one_kernel_runs_on_two_lists_at_once: Plain,
-    bad_modules_are_refused: Plain,
-    bad_launches_are_refused: Plain,
-    the_emulated_gpu_has_its_limits: LikeGpu,
+pub fn cases() -> Vec<Case> {
+    let valid = [
+        case!(limits_let_cuda_through),
+        case!(launches_keep_their_arguments_and_order),
+        case!(local_memory_is_an_argument),
+        case!(pointers_may_hold_any_value),
+        case!(native_binaries_reload),
+        case!(kernels_report_their_requirements),
+    ];
+    let others = [
+        case!(each_launch_sees_the_one_before),
+        case!(large_private_arrays_work_from_any_thread),
+        case!(all_cores_work_while_the_host_polls),
+        case!(cooperative_launches_take_turns),
+        case!(one_kernel_runs_on_two_lists_at_once),
+        case!(bad_modules_are_refused),
+        case!(bad_launches_are_refused),
+        case!(the_emulated_gpu_has_its_limits).under(Setup::EmulatedGpu),
+    ];
+    also_validated(valid).chain(others).collect()
 }
 
 /// Work-items in a group, bytes of local memory and of arguments, and whether there is fp64.

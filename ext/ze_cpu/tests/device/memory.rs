@@ -4,21 +4,32 @@ use std::alloc::{self, Layout};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
+use zluda_tests::{Case, Setup, case};
+
 use crate::client::*;
-use crate::{End, spirv};
+use crate::{also_validated, ending_with, spirv};
 
 type Kind = ze_memory_type_t;
 type Access = ze_memory_access_attribute_t;
 
-crate::cases! {
-    allocations_are_found_by_address: AlsoValidated,
-    copies_and_fills_move_the_right_bytes: AlsoValidated,
-    regions_are_copied_row_by_row: AlsoValidated,
-    the_programs_pages_can_be_imported: Plain,
-    physical_memory_maps_at_two_addresses: AlsoValidated,
-    bad_allocations_and_transfers_are_refused: Plain,
-    relaxed_limits_allow_more_than_4_gib: LikeGpu,
-    the_host_cannot_touch_gpu_memory: LikeGpu => End::Signal(libc::SIGSEGV, "the device read it\n"),
+pub fn cases() -> Vec<Case> {
+    let valid = [
+        case!(allocations_are_found_by_address),
+        case!(copies_and_fills_move_the_right_bytes),
+        case!(regions_are_copied_row_by_row),
+        case!(physical_memory_maps_at_two_addresses),
+    ];
+    let others = [
+        case!(the_programs_pages_can_be_imported),
+        case!(bad_allocations_and_transfers_are_refused),
+        case!(relaxed_limits_allow_more_than_4_gib).under(Setup::EmulatedGpu),
+        ending_with(
+            libc::SIGSEGV,
+            "the device read it\n",
+            case!(the_host_cannot_touch_gpu_memory).under(Setup::EmulatedGpu),
+        ),
+    ];
+    also_validated(valid).chain(others).collect()
 }
 
 fn kind_at(client: &Client, address: *const c_void) -> Kind {
