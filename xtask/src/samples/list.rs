@@ -28,6 +28,7 @@ pub struct Sample {
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Sample,
+    Weak,
     Ours,
     None,
 }

@@ -57,6 +57,7 @@ Times cover all of a sample's runs, starting from an empty kernel cache.
             |run: &Vec<String>| if run.is_empty() { "none".into() } else { format!("`{}`", run.join(" ")) };
         let judge = match sample.verdict {
             Verdict::Sample => "itself",
+            Verdict::Weak => "itself, weakly",
             Verdict::Ours => "our check",
             Verdict::None => "prints no result",
         };
