@@ -1,5 +1,6 @@
 //! The `zluda` command.
 
+mod compile;
 mod exec;
 mod linker;
 mod run;
@@ -15,6 +16,9 @@ enum Command {
     /// Run a program, and all that it starts, on our libraries
     #[command(after_help = run::EXAMPLES)]
     Run(run::Options),
+    /// Translate the kernels in a file to SPIR-V
+    #[command(after_help = compile::EXAMPLES)]
+    Compile(compile::Options),
 }
 
 fn main() -> ExitCode {
@@ -22,6 +26,7 @@ fn main() -> ExitCode {
         Some(name) => linker::run(&name),
         None => match Command::parse() {
             Command::Run(options) => run::run(&options),
+            Command::Compile(options) => compile::run(&options),
         },
     };
     result.unwrap_or_else(|error| {

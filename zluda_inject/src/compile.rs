@@ -1,0 +1,143 @@
+//! `zluda compile`: translates kernels to SPIR-V without running them.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use ptx::{Program, abi, image};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  zluda compile saxpy.ptx --out-dir spirv                 Write spirv/KERNEL.spv for each kernel
+  zluda compile ./vectorAdd --out-dir spirv --block 256   A program's kernels, for blocks of 256 threads";
+
+/// File systems take 255 bytes; this leaves room for a hash, a number and the extension.
+const LONGEST_STEM: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// PTX, a fatbin, a cubin, or a program, library or object file built by nvcc
+    file: PathBuf,
+    /// The folder that gets KERNEL.spv for each kernel
+    #[arg(long, value_name = "DIR")]
+    out_dir: PathBuf,
+    /// Compile for this block size only, as the runtime does at a launch [default: any size]
+    #[arg(long, value_name = "X,Y,Z", value_parser = block_size)]
+    block: Option<[u32; 3]>,
+    /// Take the PTX that a device of this compute capability would
+    #[arg(long, value_name = "SM", default_value_t = 86)]
+    capability: u32,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let name = options.file.display().to_string();
+    let bytes = fs::read(&options.file).with_context(|| format!("cannot read {name}"))?;
+    let modules = modules(&bytes).context(name.clone())?;
+    fs::create_dir_all(&options.out_dir)
+        .with_context(|| format!("cannot create {}", options.out_dir.display()))?;
+
+    let mut session = Session { options, names: FileNames::default(), written: 0, failures: 0 };
+    for (number, images) in (1..).zip(&modules) {
+        let name = if modules.len() == 1 { name.clone() } else { format!("{name} (module {number})") };
+        match link(&name, images, options.capability) {
+            Ok(program) => session.compile_kernels(&program)?,
+            Err(error) => session.fail(&error.to_string()),
+        }
+    }
+
+    let Session { written, failures, .. } = session;
+    ensure!(failures == 0, "{name}: kernels written: {written}; errors: {failures}");
+    if written == 0 {
+        eprintln!("zluda: {name} holds no kernels");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The modules in a file, each as the images that are linked to make it.
+fn modules(file: &[u8]) -> Result<Vec<Vec<&[u8]>>> {
+    if !image::is_host_program(file) {
+        return Ok(vec![vec![file]]);
+    }
+    let embedded = image::embedded(file)?;
+    let mut modules: Vec<_> = embedded.modules.into_iter().map(|fatbin| vec![fatbin]).collect();
+    if !embedded.relocatable.is_empty() {
+        modules.push(embedded.relocatable);
+    }
+    ensure!(!modules.is_empty(), "it holds no CUDA code; give the file that nvcc built the kernels into");
+    Ok(modules)
+}
+
+fn link(name: &str, images: &[&[u8]], capability: u32) -> Result<Program> {
+    let mut sources = Vec::new();
+    for bytes in images {
+        sources.extend(
+            image::sources(name, bytes, capability).map_err(|error| anyhow!("error: {name}: {error}"))?,
+        );
+    }
+    Program::link(sources).map_err(|error| anyhow!(error.render()))
+}
+
+struct Session<'a> {
+    options: &'a Options,
+    names: FileNames,
+    written: usize,
+    failures: usize,
+}
+
+impl Session<'_> {
+    fn compile_kernels(&mut self, program: &Program) -> Result<()> {
+        let options = abi::Options { block: self.options.block, ..Default::default() };
+        for kernel in program.kernels() {
+            let name = &program.function(kernel).name;
+            let path = self.options.out_dir.join(self.names.next(name));
+            match ptx::compile(program, kernel, &options) {
+                Ok(compiled) => {
+                    write(&path, &compiled.spirv)?;
+                    self.written += 1;
+                }
+                Err(error) => self.fail(&format!("{}\nnote: kernel {name} was not compiled", error.render())),
+            }
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, diagnostic: &str) {
+        eprintln!("{diagnostic}\n");
+        self.failures += 1;
+    }
+}
+
+fn write(path: &Path, spirv: &[u32]) -> Result<()> {
+    let bytes: Vec<u8> = spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
+    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Gives each kernel a file of its own. Several modules may have a kernel of the same name.
+#[derive(Default)]
+struct FileNames {
+    uses: HashMap<String, u32>,
+}
+
+impl FileNames {
+    fn next(&mut self, kernel: &str) -> String {
+        let is_safe = |character: &char| character.is_ascii_alphanumeric() || *character == '_';
+        let mut stem: String = kernel.chars().filter(is_safe).take(LONGEST_STEM).collect();
+        if stem != kernel {
+            stem = format!("{stem}+{:.16}", blake3::hash(kernel.as_bytes()).to_hex().as_str());
+        }
+        let uses = self.uses.entry(stem.clone()).or_default();
+        *uses += 1;
+        if *uses == 1 { format!("{stem}.spv") } else { format!("{stem}.{uses}.spv") }
+    }
+}
+
+fn block_size(text: &str) -> Result<[u32; 3]> {
+    let sizes: Option<Vec<u32>> =
+        text.split(',').map(|size| size.parse().ok().filter(|size| *size > 0)).collect();
+    let sizes = sizes
+        .filter(|sizes| sizes.len() <= 3)
+        .context("give one to three positive numbers, such as 16,16")?;
+    Ok([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
+}
