@@ -1,1 +1,31 @@
-//! The CUDA driver API on Level Zero.
+//! `libcuda.so.1`: CUDA's driver API on Level Zero.
+//!
+//! - `api` holds the C entry points, which convert, check and call.
+//! - `runtime` holds CUDA's objects and rules.
+//! - `ze` holds owning wrappers of Level Zero's objects.
+
+mod api;
+mod error;
+mod os;
+mod runtime;
+mod ze;
+
+use cuda_sys::driver::CUresult;
+
+pub struct Driver;
+
+impl c_api::Library for Driver {
+    type Status = CUresult;
+    type Error = error::Error;
+
+    const SUCCESS: CUresult = CUresult::CUDA_SUCCESS;
+    const NOT_SUPPORTED: CUresult = CUresult::CUDA_ERROR_NOT_SUPPORTED;
+    const PANICKED: CUresult = CUresult::CUDA_ERROR_UNKNOWN;
+
+    fn failed(function: &'static str, error: error::Error) -> CUresult {
+        error.report(function);
+        error.code
+    }
+}
+
+c_api::library!(crate::Driver, cuda_sys::driver, cuda_sys::driver_functions);

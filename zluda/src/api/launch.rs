@@ -1,0 +1,148 @@
+//! Launches.
+
+use std::ffi::{c_uint, c_void};
+
+use cuda_sys::driver::*;
+use smallvec::SmallVec;
+
+use super::convert;
+use crate::error::{Error, Result, require};
+use crate::runtime::code::Entry;
+use crate::runtime::launch::{self, Shape};
+use crate::runtime::stream::Stream;
+
+super::entry_points! {
+    cuLaunchKernel => launch_plain(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra),
+    cuLaunchKernelEx => launch_configured(config, function, parameters, extra, default_stream),
+}
+
+/// Parameters of the classic limit stay on the stack.
+type Block = SmallVec<[u8; 4096]>;
+
+#[expect(clippy::too_many_arguments, reason = "CUDA's signature")]
+unsafe fn launch_plain(
+    function: CUfunction,
+    gx: c_uint,
+    gy: c_uint,
+    gz: c_uint,
+    bx: c_uint,
+    by: c_uint,
+    bz: c_uint,
+    dynamic_shared: c_uint,
+    stream: Stream,
+    parameters: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result {
+    let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared };
+    // SAFETY: the caller vouches for the parameters.
+    unsafe { launch(function, shape, &stream, parameters, extra) }
+}
+
+unsafe fn launch_configured(
+    config: &CUlaunchConfig,
+    function: CUfunction,
+    parameters: *mut *mut c_void,
+    extra: *mut *mut c_void,
+    default_stream: CUstream,
+) -> Result {
+    let stream = convert::stream(if config.hStream.is_null() { default_stream } else { config.hStream })?;
+    let shape = Shape {
+        grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
+        block: [config.blockDimX, config.blockDimY, config.blockDimZ],
+        dynamic_shared: config.sharedMemBytes,
+    };
+    // SAFETY: the caller vouches for the attributes and the parameters.
+    unsafe {
+        convert::slice(config.attrs, config.numAttrs as usize)?
+            .iter()
+            .try_for_each(|one| check_attribute(one))?;
+        launch(function, shape, &stream, parameters, extra)
+    }
+}
+
+/// Accepts the attributes that are hints, or that ask for what every launch does.
+unsafe fn check_attribute(attribute: &CUlaunchAttribute) -> Result {
+    use CUlaunchAttributeID as Id;
+    match attribute.id {
+        Id::CU_LAUNCH_ATTRIBUTE_IGNORE
+        | Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
+        | Id::CU_LAUNCH_ATTRIBUTE_PRIORITY
+        | Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
+        | Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
+        | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => Ok(()),
+        // SAFETY: the id says which member is set.
+        Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE if unsafe { attribute.value.cooperative } == 0 => Ok(()),
+        Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
+            // SAFETY: as above.
+            let cluster = unsafe { attribute.value.clusterDim };
+            if cluster.x.max(cluster.y).max(cluster.z) <= 1 {
+                return Ok(());
+            }
+            Err(Error::new(CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE)
+                .because("the device has no clusters of blocks; launch without them"))
+        }
+        Id(other) => Err(Error::NOT_SUPPORTED
+            .because(format_args!("launch attribute {other} is not supported; launch without it"))),
+    }
+}
+
+unsafe fn launch(
+    function: CUfunction,
+    shape: Shape,
+    stream: &Stream,
+    parameters: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result {
+    let function = convert::function(function, || Ok(stream.context.clone()))?;
+    let entry = &*function.entry;
+    require!(parameters.is_null() || extra.is_null(), "give a kernel's parameters or `extra`, not both");
+    let mut block = Block::new();
+    block.resize(entry.parameter_bytes()?, 0);
+    // SAFETY: the caller vouches for whichever it gave.
+    unsafe {
+        if extra.is_null() { gather(entry, parameters, &mut block) } else { unpack(entry, extra, &mut block) }
+    }?;
+    launch::launch(function, shape, &block, stream)
+}
+
+/// Fills the block from an array with a pointer to each parameter.
+unsafe fn gather(entry: &Entry, pointers: *mut *mut c_void, block: &mut [u8]) -> Result {
+    let parameters = &entry.declaration().parameters;
+    let missing =
+        |_| Error::INVALID_VALUE.because(format_args!("{entry} needs {} parameters", parameters.len()));
+    // SAFETY: the caller gives a pointer to each of the kernel's parameters.
+    let pointers = unsafe { convert::slice(pointers, parameters.len()) }.map_err(missing)?;
+    for (parameter, &pointer) in parameters.iter().zip(pointers) {
+        // SAFETY: as above.
+        let value =
+            unsafe { convert::slice(pointer.cast::<u8>(), parameter.size as usize) }.map_err(missing)?;
+        block[parameter.offset as usize..][..value.len()].copy_from_slice(value);
+    }
+    Ok(())
+}
+
+/// Fills the block from a list of keys and values that names one buffer.
+unsafe fn unpack(entry: &Entry, mut list: *mut *mut c_void, block: &mut [u8]) -> Result {
+    let (mut buffer, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the list ends with its marker, and each value is what its key says.
+    let given = unsafe {
+        while *list != CU_LAUNCH_PARAM_END {
+            match (*list, *list.add(1)) {
+                (key, value) if key == CU_LAUNCH_PARAM_BUFFER_POINTER => buffer = value,
+                (key, value) if key == CU_LAUNCH_PARAM_BUFFER_SIZE && !value.is_null() => {
+                    size = *value.cast::<usize>()
+                }
+                (key, _) => {
+                    return Err(Error::INVALID_VALUE.because(format_args!("`extra` has a bad item {key:?}")));
+                }
+            }
+            list = list.add(2);
+        }
+        convert::slice(buffer.cast::<u8>(), size.min(block.len()))?
+    };
+    let needed = entry.declaration().parameters.last().map_or(0, |last| (last.offset + last.size) as usize);
+    require!(size >= needed, "{entry} needs {needed} bytes of parameters, and the buffer has {size}");
+    block[..given.len()].copy_from_slice(given);
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! Streams, and host functions in them.
+
+use std::ffi::{c_int, c_uint, c_void};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use cuda_sys::driver::*;
+
+use super::convert::{self, Address, Out, check_flags};
+use crate::error::{Error, Result, require};
+use crate::runtime::current;
+use crate::runtime::device::Limits;
+use crate::runtime::event::Event;
+use crate::runtime::handle::Handle;
+use crate::runtime::stream::{Role, Stream};
+use crate::ze::Priority;
+
+super::entry_points! {
+    cuStreamCreate => create(out, flags; 0),
+    cuStreamCreateWithPriority => create(out, flags, priority),
+    cuStreamDestroy_v2 | cuStreamDestroy => destroy(stream),
+    cuStreamQuery => query(stream),
+    cuStreamSynchronize => synchronize(stream),
+    cuStreamWaitEvent => wait_event(stream, event, flags),
+    cuStreamAddCallback => add_callback(stream, callback, data, flags),
+    cuLaunchHostFunc => launch_host_function(stream, function, data),
+    cuStreamGetCtx => context(stream, out),
+    cuStreamGetFlags => flags(stream, out),
+    cuStreamGetId => id(stream, out),
+    cuStreamGetPriority => priority(stream, out),
+    cuStreamIsCapturing => capture_status(stream, out),
+    cuStreamGetCaptureInfo => capture_info(stream, out, id),
+    cuStreamGetCaptureInfo_v2 => capture_graph(stream, out, id, graph, dependencies, count),
+    cuStreamGetAttribute => attribute(stream, which, out),
+    cuStreamSetAttribute => set_attribute(stream, which, value),
+    cuStreamCopyAttributes => copy_attributes(to, from),
+}
+
+/// From the greatest priority to the least.
+pub const PRIORITIES: RangeInclusive<c_int> = -1..=0;
+const NON_BLOCKING: c_uint = CUstream_flags::CU_STREAM_NON_BLOCKING.0;
+
+fn create(out: Out<CUstream>, flags: c_uint, priority: c_int) -> Result {
+    check_flags(flags, NON_BLOCKING)?;
+    let role = if flags == NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
+    let priority = if priority < *PRIORITIES.end() { Priority::High } else { Priority::Normal };
+    out.set_handle(Stream::create(current::context()?, role, priority)?)
+}
+
+fn destroy(stream: Handle) -> Result {
+    Stream::destroy(stream)
+}
+
+fn query(stream: Stream) -> Result {
+    if stream.is_idle()? { Ok(()) } else { Err(Error::NOT_READY) }
+}
+
+fn synchronize(stream: Stream) -> Result {
+    stream.synchronize()
+}
+
+fn wait_event(stream: Stream, event: Arc<Event>, flags: c_uint) -> Result {
+    check_flags(flags, 0)?;
+    event.make_wait(&stream)
+}
+
+unsafe fn add_callback(
+    handle: CUstream,
+    callback: CUstreamCallback,
+    Address(data): Address,
+    flags: c_uint,
+) -> Result {
+    check_flags(flags, 0)?;
+    let (stream, handle) = (convert::stream(handle)?, Handle::of(handle));
+    let callback = callback.ok_or(Error::INVALID_VALUE)?;
+    stream.call(move |status| {
+        let status = status.map_or_else(|error| error.code, |()| CUresult::CUDA_SUCCESS);
+        // SAFETY: the program gave this function to be called with this data.
+        unsafe { callback(handle.to_c(), status, data as *mut c_void) }
+    })
+}
+
+unsafe fn launch_host_function(stream: Stream, function: CUhostFn, Address(data): Address) -> Result {
+    let function = function.ok_or(Error::INVALID_VALUE)?;
+    // Unlike a callback, it is skipped after a failure.
+    stream.call(move |status| {
+        if status.is_ok() {
+            // SAFETY: the program gave this function to be called with this data.
+            unsafe { function(data as *mut c_void) }
+        }
+    })
+}
+
+fn context(stream: Stream, out: Out<CUcontext>) -> Result {
+    out.set_handle(stream.context.handle)
+}
+
+fn flags(stream: Stream, out: Out<c_uint>) -> Result {
+    out.set(if stream.lane.role == Role::NonBlocking { NON_BLOCKING } else { 0 })
+}
+
+fn id(stream: Stream, out: Out<u64>) -> Result {
+    out.set(stream.lane.id)
+}
+
+fn priority_number(stream: &Stream) -> c_int {
+    if stream.lane.priority == Priority::High { *PRIORITIES.start() } else { *PRIORITIES.end() }
+}
+
+fn priority(stream: Stream, out: Out<c_int>) -> Result {
+    out.set(priority_number(&stream))
+}
+
+/// No stream can begin a capture.
+fn capture_status(_stream: Stream, out: Out<CUstreamCaptureStatus>) -> Result {
+    out.set(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+}
+
+fn capture_info(stream: Stream, out: Out<CUstreamCaptureStatus>, _id: Address) -> Result {
+    capture_status(stream, out)
+}
+
+/// The other results are set only during a capture.
+fn capture_graph(
+    stream: Stream,
+    out: Out<CUstreamCaptureStatus>,
+    _id: Address,
+    _graph: Address,
+    _dependencies: Address,
+    _count: Address,
+) -> Result {
+    capture_status(stream, out)
+}
+
+/// The bytes of the union that an attribute uses. The rest may be uninitialised.
+fn attribute_size(which: CUstreamAttrID) -> Result<usize> {
+    match which {
+        CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => {
+            Ok(std::mem::offset_of!(CUaccessPolicyWindow, missProp) + size_of::<CUaccessProperty>())
+        }
+        CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => Ok(size_of::<CUlaunchMemSyncDomainMap>()),
+        CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY
+        | CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_PRIORITY
+        | CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN => Ok(size_of::<c_int>()),
+        _ => Err(Error::INVALID_VALUE.because(format_args!("{} is no attribute of a stream", which.0))),
+    }
+}
+
+unsafe fn attribute(stream: Stream, which: CUstreamAttrID, out: *mut CUstreamAttrValue) -> Result {
+    let size = attribute_size(which)?;
+    let set = stream.lane.hints.lock().get(&which.0).cloned();
+    let bytes = set.unwrap_or_else(|| match which {
+        CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_PRIORITY => priority_number(&stream).to_ne_bytes().into(),
+        CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY => {
+            CUsynchronizationPolicy::CU_SYNC_POLICY_AUTO.0.to_ne_bytes().into()
+        }
+        _ => vec![0; size],
+    });
+    // SAFETY: the union has room for each of its members.
+    unsafe { convert::store(out.cast(), size, &bytes) }.map(drop)
+}
+
+unsafe fn set_attribute(stream: Stream, which: CUstreamAttrID, value: &CUstreamAttrValue) -> Result {
+    if which == CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW {
+        // SAFETY: the attribute says which member is set.
+        let window = unsafe { value.accessPolicyWindow };
+        require!(
+            window.num_bytes <= Limits::ACCESS_POLICY_WINDOW_BYTES && (0.0..=1.0).contains(&window.hitRatio),
+            "a window has at most {} bytes, and a hit ratio from 0 to 1",
+            Limits::ACCESS_POLICY_WINDOW_BYTES
+        );
+    }
+    // SAFETY: the member that the attribute names is set, and has this size.
+    let bytes = unsafe { convert::slice(std::ptr::from_ref(value).cast::<u8>(), attribute_size(which)?) }?;
+    stream.lane.hints.lock().insert(which.0, bytes.to_vec());
+    Ok(())
+}
+
+fn copy_attributes(to: Stream, from: Stream) -> Result {
+    require!(to.context.id == from.context.id, "the streams belong to different contexts; use one");
+    let hints = from.lane.hints.lock().clone();
+    *to.lane.hints.lock() = hints;
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! The rate of `%clock64`, which programs take the device's clock rate for. No driver reports it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cache::Key;
+use super::code::Code;
+use super::command::Command;
+use super::context::Context;
+use super::device::Device;
+use super::handle::Handle;
+use super::launch::{Launch, Shape};
+use super::module::Module;
+use super::{image, marker};
+use crate::error::{Error, Result};
+use crate::ze;
+
+/// Spins for the ticks that it is given, and stores how many passed.
+const SPIN: &str = "
+.version 7.0
+.target sm_50
+.address_size 64
+.entry measure_clock(.param .u64 wanted, .param .u64 passed) {
+    .reg .pred %more;
+    .reg .u64 %wanted, %passed, %start, %ticks;
+    ld.param.u64 %wanted, [wanted];
+    ld.param.u64 %passed, [passed];
+    mov.u64 %start, %clock64;
+again:
+    mov.u64 %ticks, %clock64;
+    sub.u64 %ticks, %ticks, %start;
+    setp.lt.u64 %more, %ticks, %wanted;
+    @%more bra again;
+    st.global.u64 [%passed], %ticks;
+    ret;
+}";
+
+impl Device {
+    pub(super) fn clock_khz(&'static self) -> Result<u32> {
+        if let Some(&khz) = self.clock_khz.get() {
+            return Ok(khz);
+        }
+        let key = Key::new(self, &"clock rate");
+        let khz = match key.load() {
+            Some((khz, _)) => khz,
+            None => match self.measure_clock() {
+                Ok(Some(khz)) => {
+                    key.store(&khz, &[]);
+                    khz
+                }
+                // A simulated device runs nothing, and the nominal rate is the next best thing.
+                _ if self.ze.clock_mhz > 0 => self.ze.clock_mhz * 1000,
+                failed => failed?.ok_or(Error::UNKNOWN)?,
+            },
+        };
+        Ok(*self.clock_khz.get_or_init(|| khz))
+    }
+
+    /// It uses a context that the program cannot see.
+    fn measure_clock(&'static self) -> Result<Option<u32>> {
+        marker::check_may_wait()?;
+        let context = Arc::new(Context::new(self, Handle(0), 0)?);
+        let code = Code::new(image::from_bytes("<clock>", SPIN.as_bytes())?)?;
+        let khz = Module::load(context.clone(), code, false).and_then(|module| time_spins(&module));
+        context.tear_down();
+        khz
+    }
+}
+
+fn time_spins(module: &Arc<Module>) -> Result<Option<u32>> {
+    const LONG_ENOUGH: Duration = Duration::from_millis(5);
+    const REPEATS: usize = 5;
+
+    let function = module.function(module.code.find_kernel(c"measure_clock")?)?;
+    let passed = ze::HostMemory::new(&function.device().ze, size_of::<u64>())?;
+    // Other processes can only slow a launch, so the fastest of a few is the truest.
+    let fastest = |ticks: u64| {
+        let parameters = [ticks.to_le_bytes(), passed.address().to_le_bytes()].concat();
+        let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0 };
+        let launch = Launch::new(function.clone(), shape, &parameters)?;
+        (0..REPEATS).try_fold(Duration::MAX, |fastest, _| -> Result<_> {
+            let start = Instant::now();
+            module.context.run(Command::Launch(launch.clone()))?;
+            Ok(fastest.min(start.elapsed()))
+        })
+    };
+    let overhead = fastest(1)?;
+    for ticks in (16..32).step_by(2).map(|log| 1 << log) {
+        let time = fastest(ticks)?.saturating_sub(overhead);
+        if passed.load(0) < ticks {
+            break;
+        }
+        if time >= LONG_ENOUGH.max(overhead * 4) {
+            return Ok(Some((ticks as f64 / time.as_secs_f64() / 1e3) as u32));
+        }
+    }
+    Ok(None)
+}

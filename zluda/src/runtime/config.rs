@@ -1,0 +1,65 @@
+//! The environment variables, read once. `docs/configuration.md` describes them.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceChoice {
+    Automatic,
+    Gpu,
+    Cpu,
+}
+
+#[derive(Debug)]
+pub struct Config {
+    pub device: DeviceChoice,
+    pub level_zero: Option<PathBuf>,
+    pub visible_devices: Option<String>,
+    /// Ten times the major version, plus the minor.
+    pub capability: u32,
+    pub driver_version: u32,
+    pub launch_blocking: bool,
+    pub log_compiles: bool,
+    pub dump: Option<PathBuf>,
+    pub cache: Option<PathBuf>,
+}
+
+pub static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
+    device: parse("ZLUDA_DEVICE", "gpu or cpu", DeviceChoice::Automatic, |text| match text {
+        "gpu" => Some(DeviceChoice::Gpu),
+        "cpu" => Some(DeviceChoice::Cpu),
+        _ => None,
+    }),
+    level_zero: path("ZLUDA_LEVEL_ZERO"),
+    visible_devices: env::var_os("CUDA_VISIBLE_DEVICES").map(|list| list.to_string_lossy().into_owned()),
+    capability: parse("ZLUDA_COMPUTE_CAPABILITY", "a version such as 8.6", 86, |text| {
+        let (major, minor) = text.split_once('.')?;
+        let (major, minor) = (major.parse::<u8>().ok()?, minor.parse::<u8>().ok()?);
+        (major > 0 && minor < 10).then(|| u32::from(major) * 10 + u32::from(minor))
+    }),
+    driver_version: parse("ZLUDA_DRIVER_VERSION", "a number such as 12040", 13050, |text| {
+        text.parse().ok().filter(|version| (1000..1_000_000).contains(version))
+    }),
+    launch_blocking: parse("CUDA_LAUNCH_BLOCKING", "0 or 1", false, |text| {
+        text.parse().ok().map(|n: u32| n != 0)
+    }),
+    log_compiles: parse("ZLUDA_LOG", "compile", false, |text| (text == "compile").then_some(true)),
+    dump: path("ZLUDA_DUMP"),
+    cache: path("XDG_CACHE_HOME")
+        .filter(|folder| folder.is_absolute())
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .map(|folder| folder.join("zluda")),
+});
+
+fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn parse<T>(name: &str, expected: &str, default: T, parse: impl FnOnce(&str) -> Option<T>) -> T {
+    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { return default };
+    value.to_str().and_then(parse).unwrap_or_else(|| {
+        c_api::report(format_args!("ignoring {name}={value:?}; set it to {expected}"));
+        default
+    })
+}

@@ -1,0 +1,114 @@
+//! A device as CUDA sees it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use super::primary::Primary;
+use crate::error::{Error, Result};
+use crate::ze;
+
+pub struct Device {
+    pub ordinal: i32,
+    pub ze: ze::Device,
+    pub limits: Limits,
+    pub(super) primary: Mutex<Primary>,
+    pub(super) clock_khz: OnceLock<u32>,
+    allocated: AtomicU64,
+}
+
+/// The lesser of the device's limits and those of compute capability 8.6.
+#[derive(Debug)]
+pub struct Limits {
+    pub threads_per_block: u32,
+    pub block: [u32; 3],
+    pub grid: [u32; 3],
+    /// Shared memory that a block gets without asking.
+    pub shared_per_block: u32,
+    pub shared_per_block_opt_in: u32,
+    pub shared_per_multiprocessor: u32,
+}
+
+impl Limits {
+    pub const THREADS_PER_MULTIPROCESSOR: u32 = 1536;
+    pub const BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
+    pub const REGISTERS: u32 = 65536;
+    pub const PITCH: usize = i32::MAX as usize;
+    pub const PITCH_ALIGNMENT: usize = 512;
+    pub const ACCESS_POLICY_WINDOW_BYTES: usize = 128 << 20;
+
+    fn new(device: &ze::Device) -> Self {
+        let least = |a: [u32; 3], b: [u32; 3]| std::array::from_fn(|axis| a[axis].min(b[axis]));
+        // A flattened block lies along the first axis.
+        let threads = device.max_group_size.min(device.max_group_shape[0]).min(1024);
+        Self {
+            threads_per_block: threads,
+            block: least(device.max_group_shape, [threads, threads, 64]),
+            grid: least(device.max_group_count, [i32::MAX as u32, 65535, 65535]),
+            shared_per_block: device.local_memory_bytes.min(48 << 10),
+            shared_per_block_opt_in: device.local_memory_bytes.min(99 << 10),
+            shared_per_multiprocessor: device.local_memory_bytes.min(100 << 10),
+        }
+    }
+}
+
+impl Device {
+    pub(super) fn new(ordinal: i32, ze: ze::Device) -> Self {
+        Self {
+            ordinal,
+            limits: Limits::new(&ze),
+            ze,
+            primary: Mutex::default(),
+            clock_khz: OnceLock::new(),
+            allocated: AtomicU64::new(0),
+        }
+    }
+
+    /// The domain, bus, device and function.
+    pub fn pci_address(&self) -> [u32; 4] {
+        let pci = self.ze.pci;
+        [pci.domain, pci.bus, pci.device, pci.function]
+    }
+
+    /// Whether this device can use the memory of another one.
+    pub fn has_peer(&self, other: &Self) -> Result<bool> {
+        Ok(self.ordinal != other.ordinal && self.ze.can_access(&other.ze)?)
+    }
+
+    /// Memory that this process has not allocated. Level Zero's core does not tell what others use.
+    pub fn free_bytes(&self) -> u64 {
+        self.ze.memory_bytes - self.allocated.load(Ordering::Relaxed)
+    }
+
+    pub fn allocate(&'static self, size: usize, align: usize) -> Result<DeviceMemory> {
+        let grow = |used: u64| used.checked_add(size as u64).filter(|&used| used <= self.ze.memory_bytes);
+        self.allocated
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow)
+            .map_err(|_| Error::OUT_OF_MEMORY)?;
+        let memory = ze::Memory::on_device(&self.ze, size, align).inspect_err(|_| self.release(size))?;
+        Ok(DeviceMemory { device: self, memory })
+    }
+
+    fn release(&self, size: usize) {
+        self.allocated.fetch_sub(size as u64, Ordering::Relaxed);
+    }
+}
+
+/// Memory that counts against its device's total.
+pub struct DeviceMemory {
+    device: &'static Device,
+    memory: ze::Memory,
+}
+
+impl DeviceMemory {
+    pub fn address(&self) -> u64 {
+        self.memory.address()
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        self.device.release(self.memory.size());
+    }
+}

@@ -1,0 +1,44 @@
+//! A kernel in a module.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+
+use super::code::{Entry, Preferences};
+use super::compile::Variant;
+use super::device::Device;
+use super::handle::{Handle, Kind, Table};
+use super::module::Module;
+use crate::error::Result;
+
+pub static FUNCTIONS: Table<Function> = Table::new(Kind::Function);
+
+pub struct Function {
+    pub handle: Handle,
+    pub module: Arc<Module>,
+    pub entry: Arc<Entry>,
+    pub own_preferences: Mutex<Preferences>,
+}
+
+impl Function {
+    pub fn device(&self) -> &'static Device {
+        self.module.context.device
+    }
+
+    pub fn preferences(&self) -> Preferences {
+        let inherited = *self.entry.on(self.device()).preferences.lock();
+        self.own_preferences.lock().or(inherited)
+    }
+
+    /// Machine code for blocks of this shape, or of any shape.
+    pub fn variant(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
+        let device = self.device();
+        let options = ptx::abi::Options {
+            block,
+            max_argument_bytes: device.ze.max_argument_bytes,
+            stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
+        };
+        self.entry.on(device).variants.get(&self.entry, device, options)
+    }
+}

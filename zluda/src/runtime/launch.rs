@@ -1,0 +1,148 @@
+//! Checking a launch, and handing it to the device.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ptx::abi::Argument;
+
+use super::command::{Command, InUse};
+use super::compile::Variant;
+use super::config::CONFIG;
+use super::function::Function;
+use super::stream::Stream;
+use crate::error::{Error, Result, require};
+use crate::ze;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
+}
+
+/// A launch that is known to be within all limits, of a kernel that has been compiled.
+#[derive(Clone)]
+pub struct Launch<'a> {
+    function: Arc<Function>,
+    variant: Arc<Variant>,
+    shape: Shape,
+    parameters: Cow<'a, [u8]>,
+    /// The address of the module's data, if the kernel uses it.
+    data: u64,
+}
+
+pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: &Stream) -> Result {
+    let context = &stream.context;
+    context.check_same(&function.module.context, "kernel and the stream")?;
+    let command = Command::Launch(Launch::new(function, shape, parameters)?);
+    context.output.flush_before_launch(context)?;
+    if CONFIG.launch_blocking { stream.run(command) } else { stream.submit(command) }
+}
+
+fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape) -> Result {
+    let (entry, device) = (&function.entry, function.device());
+    let fits =
+        |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]));
+    let limits = &device.limits;
+    require!(
+        fits(grid, limits.grid),
+        "{entry} cannot have a grid of {grid:?}; keep each size between 1 and {:?}",
+        limits.grid
+    );
+    require!(
+        fits(block, limits.block) && block.iter().product::<u32>() <= entry.max_threads(device),
+        "{entry} cannot have blocks of {block:?}; use at most {} threads, with each size between 1 and {:?}",
+        entry.max_threads(device),
+        limits.block
+    );
+    if let Some(required) = entry.declaration().required_threads {
+        require!(
+            block == required,
+            "{entry} cannot have blocks of {block:?}; use the {required:?} that it declares"
+        );
+    }
+    if dynamic_shared > 0 {
+        let most = entry.max_dynamic_shared(device, function.preferences())?;
+        require!(
+            dynamic_shared <= most,
+            "{entry} cannot have {dynamic_shared} bytes of dynamic shared memory; use at most {most}, or raise its \
+             attribute MAX_DYNAMIC_SHARED_SIZE_BYTES within the device's {} bytes for a block",
+            limits.shared_per_block_opt_in
+        );
+    }
+    Ok(())
+}
+
+impl<'a> Launch<'a> {
+    pub(super) fn new(function: Arc<Function>, shape: Shape, parameters: &'a [u8]) -> Result<Self> {
+        check(&function, shape)?;
+        let variant = function.variant(Some(shape.block))?;
+        let (interface, module) = (&variant.interface, &function.module);
+        let needed = u64::from(interface.shared_bytes) + u64::from(shape.dynamic_shared);
+        let available = function.device().ze.local_memory_bytes;
+        if needed > available.into() {
+            return Err(Error::OUT_OF_RESOURCES.because(format_args!(
+                "{} needs {needed} bytes of shared memory once translated, and the device has {available}; use less",
+                function.entry
+            )));
+        }
+        if interface.prints {
+            module.attach_output()?;
+        }
+        let data = if interface.arguments.contains(&Argument::Module) { module.data()? } else { 0 };
+        Ok(Self { function, variant, shape, parameters: parameters.into(), data })
+    }
+
+    pub(super) fn into_owned(self) -> Launch<'static> {
+        let Self { function, variant, shape, parameters, data } = self;
+        Launch { function, variant, shape, parameters: parameters.into_owned().into(), data }
+    }
+
+    pub(super) fn append(&self, list: &mut ze::CommandList, in_use: &mut InUse) -> Result {
+        let (interface, context) = (&self.variant.interface, &self.function.module.context);
+        let Shape { grid, block, dynamic_shared } = self.shape;
+        if interface.prints && in_use.writer.is_none() {
+            in_use.writer = Some(context.output.writer());
+        }
+        let refused = |error| {
+            let entry = &self.function.entry;
+            let advice = "use fewer threads or less shared memory for each block";
+            Error::OUT_OF_RESOURCES
+                .because(format_args!("the device cannot launch {entry} ({error}); {advice}"))
+        };
+
+        let mut kernel = self.variant.kernel.lock();
+        kernel
+            .set_group(if interface.flattened { [block.iter().product(), 1, 1] } else { block })
+            .map_err(refused)?;
+        for (index, &argument) in (0..).zip(&interface.arguments) {
+            let (value, size) = match argument {
+                Argument::Scalar { offset, size } => (self.parameter(offset, size), size),
+                Argument::Pointer { offset } => (self.parameter(offset, 8), 8),
+                Argument::ParameterBlock => {
+                    (in_use.buffers.push_mut(Arc::new(context.scratch.copy_of(&self.parameters)?)).address, 8)
+                }
+                Argument::Module => (self.data, 8),
+                Argument::DynamicSharedBytes => (dynamic_shared.into(), 4),
+                Argument::BlockSize(axis) => (block[usize::from(axis)].into(), 4),
+                Argument::Zero => (0, 4),
+                Argument::SharedMemory => {
+                    // The specification gives a size of zero no meaning.
+                    kernel
+                        .set_local_memory(index, (interface.shared_bytes + dynamic_shared).max(1) as usize)?;
+                    continue;
+                }
+            };
+            kernel.set_value(index, value, size as usize)?;
+        }
+        list.launch(&mut kernel, grid).map_err(|error| match Error::from(error) {
+            general if general.code == Error::OUT_OF_MEMORY.code => refused(error),
+            general => general,
+        })
+    }
+
+    fn parameter(&self, offset: u32, size: u32) -> u64 {
+        let bytes = self.parameters.iter().skip(offset as usize).take(size as usize);
+        bytes.rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    }
+}

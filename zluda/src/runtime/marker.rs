@@ -1,0 +1,168 @@
+//! Points in a queue that the host and other queues can wait for.
+
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use cuda_sys::driver::CUresult;
+use parking_lot::Mutex;
+
+use super::device::Device;
+use crate::error::{Error, Result};
+use crate::ze;
+
+/// An unsignalled event, and a word for the time of its signal.
+struct Slot {
+    event: ze::Event,
+    timestamps: Arc<ze::HostMemory>,
+    index: usize,
+}
+
+pub struct MarkerPool {
+    device: &'static Device,
+    free: Mutex<Vec<Slot>>,
+}
+
+impl MarkerPool {
+    const GROWTH: usize = 64;
+
+    pub fn new(device: &'static Device) -> Arc<Self> {
+        Arc::new(Self { device, free: Mutex::default() })
+    }
+
+    pub fn take(self: &Arc<Self>, timed: bool) -> Result<Arc<Marker>> {
+        let mut free = self.free.lock();
+        if free.is_empty() {
+            let device = &self.device.ze;
+            let timestamps = Arc::new(ze::HostMemory::new(device, Self::GROWTH * size_of::<u64>())?);
+            let events = ze::EventPool::events(device.driver, Self::GROWTH as u32)?.into_iter().enumerate();
+            free.extend(events.map(|(index, event)| Slot { event, timestamps: timestamps.clone(), index }));
+        }
+        Ok(Arc::new(Marker { pool: self.clone(), slot: free.pop(), timed, appended: OnceLock::new() }))
+    }
+}
+
+/// It is signalled once. Queues keep it alive for as long as their commands refer to it.
+pub struct Marker {
+    pool: Arc<MarkerPool>,
+    /// Present until the marker is dropped.
+    slot: Option<Slot>,
+    timed: bool,
+    /// When the signal was handed to the device, or why it never will be.
+    appended: OnceLock<Result<Instant>>,
+}
+
+thread_local! {
+    static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a program's host function, in which waiting for a stream would wait for the function itself.
+pub fn without_waiting(function: impl FnOnce()) {
+    IN_HOST_FUNCTION.set(true);
+    function();
+    IN_HOST_FUNCTION.set(false);
+}
+
+/// Fails inside a program's host function.
+pub fn check_may_wait() -> Result {
+    if IN_HOST_FUNCTION.get() {
+        let message =
+            "a host function or stream callback cannot wait for the device; do that on another thread";
+        return Err(Error::new(CUresult::CUDA_ERROR_NOT_PERMITTED).because(message));
+    }
+    Ok(())
+}
+
+impl Marker {
+    fn slot(&self) -> &Slot {
+        self.slot.as_ref().expect("only `drop` takes the slot")
+    }
+
+    pub(super) fn append_signal(&self, list: &mut ze::CommandList) -> Result {
+        let slot = self.slot();
+        let timestamp =
+            self.timed.then(|| slot.timestamps.address() + (slot.index * size_of::<u64>()) as u64);
+        let outcome = list.signal(&slot.event, timestamp).map_err(Error::from);
+        self.appended.get_or_init(|| outcome.clone().map(|()| Instant::now()));
+        outcome
+    }
+
+    /// The signal must have been appended, so that the device never waits for the host.
+    pub(super) fn append_wait(&self, list: &mut ze::CommandList) -> Result {
+        self.wait_until_appended()?;
+        Ok(list.wait_for(&self.slot().event)?)
+    }
+
+    /// Releases the waiters of a marker that will never be signalled.
+    pub(super) fn abandon(&self, error: Error) {
+        self.appended.get_or_init(|| Err(error));
+    }
+
+    pub(super) fn is_appended(&self) -> bool {
+        self.appended.get().is_some()
+    }
+
+    pub(super) fn wait_until_appended(&self) -> Result<Instant> {
+        self.appended.wait().clone()
+    }
+
+    pub fn is_reached(&self) -> Result<bool> {
+        if !self.is_appended() {
+            return Ok(false);
+        }
+        self.wait_until_appended()?;
+        Ok(self.slot().event.is_signalled()?)
+    }
+
+    pub fn wait(&self) -> Result {
+        check_may_wait()?;
+        self.wait_until_appended()?;
+        Ok(self.slot().event.wait()?)
+    }
+
+    /// The time between two timed markers of one device that have both been reached.
+    pub fn seconds_since(&self, start: &Self) -> Result<f64> {
+        let ticks = |marker: &Self| marker.slot().timestamps.load(marker.slot().index);
+        let (from, to) = (start.wait_until_appended()?, self.wait_until_appended()?);
+        let on_host = to.duration_since(from).as_secs_f64() - from.duration_since(to).as_secs_f64();
+        let device = &self.pool.device.ze;
+        Ok(unwrap_time(
+            ticks(self).wrapping_sub(ticks(start)),
+            device.timestamp_bits,
+            device.timestamp_hz,
+            on_host,
+        ))
+    }
+}
+
+/// A difference of timestamps in seconds. Some timers wrap within the hour, so `roughly` counts the laps.
+fn unwrap_time(difference: u64, bits: u32, hz: u64, roughly: f64) -> f64 {
+    let unused = u64::BITS - bits.clamp(1, u64::BITS);
+    let seconds = ((difference << unused) as i64 >> unused) as f64 / hz as f64;
+    let lap = f64::from(bits).exp2() / hz as f64;
+    seconds + ((roughly - seconds) / lap).round() * lap
+}
+
+impl Drop for Marker {
+    fn drop(&mut self) {
+        let Some(mut slot) = self.slot.take() else { return };
+        if super::platform::check_alive().is_err() {
+            std::mem::forget((slot, self.pool.clone()));
+        } else if !self.is_appended() || slot.event.reset().is_ok() {
+            self.pool.free.lock().push(slot);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unwrap_time;
+
+    #[test]
+    fn times_survive_a_timer_that_wraps() {
+        assert_eq!(unwrap_time(4u64.wrapping_sub(252), 8, 4, 0.0), 2.0);
+        assert_eq!(unwrap_time(252 - 4, 8, 4, 0.0), -2.0);
+        assert_eq!(unwrap_time(8, 8, 4, 125.0), 130.0);
+        assert_eq!(unwrap_time(8, 64, 4, 1e6), 2.0);
+    }
+}

@@ -1,0 +1,46 @@
+//! CUDA's objects and rules, on top of [`crate::ze`].
+//!
+//! A [`platform`] has [`device`]s, and a device has [`context`]s. Work is a [`command`], which a [`stream`]
+//! orders against other streams and hands to its [`queue`]. A [`module`] holds [`function`]s, which
+//! [`compile`] when they are first launched. Programs know all of these by [`handle`].
+
+pub mod attribute;
+pub mod cache;
+pub mod clock;
+pub mod code;
+pub mod command;
+pub mod compile;
+pub mod config;
+pub mod context;
+pub mod copy;
+pub mod current;
+pub mod device;
+pub mod event;
+pub mod fill;
+pub mod function;
+pub mod handle;
+pub mod health;
+pub mod image;
+pub mod launch;
+pub mod library;
+pub mod link;
+pub mod marker;
+pub mod memory;
+pub mod module;
+pub mod occupancy;
+pub mod output;
+pub mod platform;
+pub mod primary;
+pub mod printf;
+pub mod queue;
+pub mod registration;
+pub mod scratch;
+pub mod stream;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A number that no other object of this process has had.
+fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

@@ -1,0 +1,160 @@
+//! A host-side queue in front of an in-order command list.
+//!
+//! Commands pass straight through to the device unless one of them [needs the host](Command::needs_host).
+//! Then it and all that follow are held, and a worker thread passes them on in order until none is left.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::{mem, thread};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::command::{Command, InUse};
+use super::health::Health;
+use super::marker::{Marker, MarkerPool};
+use super::platform;
+use crate::error::{Error, Result};
+use crate::ze;
+
+pub struct Queue {
+    state: Mutex<State>,
+    markers: Arc<MarkerPool>,
+    health: Arc<Health>,
+}
+
+struct State {
+    list: ze::CommandList,
+    /// The worker's commands; `Some` for as long as there is a worker.
+    held: Option<VecDeque<Command<'static>>>,
+    /// Each signal that may be pending, with what the commands just before it use.
+    signals: VecDeque<(Arc<Marker>, InUse)>,
+    /// What the commands after the last signal use, or `None` if there are no such commands.
+    unsignalled: Option<InUse>,
+}
+
+impl Queue {
+    /// How many markers and buffers may await a signal that tells when they are free again.
+    const MAX_UNSIGNALLED: usize = 16;
+
+    pub fn new(list: ze::CommandList, markers: Arc<MarkerPool>, health: Arc<Health>) -> Arc<Self> {
+        let state = State { list, held: None, signals: VecDeque::new(), unsignalled: None };
+        Arc::new(Self { state: Mutex::new(state), markers, health })
+    }
+
+    pub fn submit(self: &Arc<Self>, command: Command) -> Result {
+        let mut state = self.state.lock();
+        if let Some(held) = &mut state.held {
+            held.push_back(command.into_owned());
+        } else if command.needs_host() {
+            let queue = self.clone();
+            // Host functions are the program's code, and expect the stack of an ordinary thread.
+            let worker = thread::Builder::new().name("zluda stream".into()).stack_size(8 << 20);
+            worker.spawn(move || queue.work()).map_err(|_| Error::OUT_OF_MEMORY)?;
+            state.held = Some([command.into_owned()].into());
+        } else {
+            self.append(&mut state, &command)?;
+        }
+        Ok(())
+    }
+
+    /// A marker after everything submitted so far, or `None` if all of that is known to have ended.
+    pub fn tail(&self) -> Result<Option<Arc<Marker>>> {
+        let mut state = self.state.lock();
+        let Some(held) = &mut state.held else { return self.device_tail(&mut state) };
+        if let Some(Command::Signal(marker)) = held.back() {
+            return Ok(Some(marker.clone()));
+        }
+        let marker = self.markers.take(false)?;
+        held.push_back(Command::Signal(marker.clone()));
+        Ok(Some(marker))
+    }
+
+    /// Waits without holding the lock, so that other threads can go on submitting.
+    pub fn synchronize(&self) -> Result {
+        if let Some(marker) = self.tail()? {
+            marker.wait()?;
+            self.state.lock().retire()?;
+        }
+        Ok(())
+    }
+
+    /// Whether everything submitted has ended. It also frees what finished commands used.
+    pub fn poll(&self) -> Result<bool> {
+        let mut state = self.state.lock();
+        state.retire()?;
+        if state.signals.is_empty() && state.unsignalled.is_some() && state.list.is_idle()? {
+            state.unsignalled = None;
+        }
+        Ok(state.held.is_none() && state.signals.is_empty() && state.unsignalled.is_none())
+    }
+
+    /// Like [`tail`](Self::tail), for the commands that the device has been given.
+    fn device_tail(&self, state: &mut State) -> Result<Option<Arc<Marker>>> {
+        if state.unsignalled.is_some() {
+            self.append(state, &Command::Signal(self.markers.take(false)?))?;
+        }
+        Ok(state.signals.back().map(|(marker, _)| marker.clone()))
+    }
+
+    fn append(&self, state: &mut State, command: &Command) -> Result {
+        let in_use = state.unsignalled.get_or_insert_default();
+        command.append(&mut state.list, in_use)?;
+        if let Command::Signal(marker) = command {
+            let in_use = mem::take(&mut state.unsignalled).unwrap_or_default();
+            let retired = state.retire();
+            state.signals.push_back((marker.clone(), in_use));
+            retired?;
+        } else if in_use.markers.len() + in_use.buffers.len() >= Self::MAX_UNSIGNALLED {
+            self.device_tail(state)?;
+        }
+        Ok(())
+    }
+
+    fn work(self: Arc<Self>) {
+        let mut state = self.state.lock();
+        // The lock is kept from the last command to the end, so whoever waited for it finds the queue idle.
+        while let Some(command) = state.held.as_mut().and_then(VecDeque::pop_front) {
+            let step = std::panic::AssertUnwindSafe(|| self.pass_on(&mut state, &command));
+            if let Err(error) = std::panic::catch_unwind(step).unwrap_or(Err(Error::UNKNOWN)) {
+                // The call that submitted the command has returned, so the next one gets the error.
+                let error = self.health.poison(error);
+                if let Command::Signal(marker) = &command {
+                    marker.abandon(error);
+                }
+            }
+        }
+        state.held = None;
+        drop(state);
+        if platform::check_alive().is_err() {
+            mem::forget(self);
+        }
+    }
+
+    fn pass_on(&self, state: &mut MutexGuard<State>, command: &Command) -> Result {
+        if let Command::Host(step) = command {
+            let earlier = platform::delay_exit().and_then(|_alive| self.device_tail(state));
+            return MutexGuard::unlocked(state, || {
+                if let Err(error) = earlier.and_then(|marker| marker.map_or(Ok(()), |marker| marker.wait())) {
+                    self.health.poison(error);
+                }
+                platform::check_alive().map(|()| step())
+            });
+        }
+        if let Command::Wait(marker) = command {
+            MutexGuard::unlocked(state, || marker.wait_until_appended())?;
+        }
+        let _alive = platform::delay_exit()?;
+        self.append(state, command)
+    }
+}
+
+impl State {
+    fn retire(&mut self) -> Result {
+        while let Some((marker, _)) = self.signals.front()
+            && marker.is_reached()?
+        {
+            self.signals.pop_front();
+        }
+        Ok(())
+    }
+}

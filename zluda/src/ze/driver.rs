@@ -1,0 +1,94 @@
+//! Opening a library and choosing one of its drivers.
+
+use std::ffi::{CStr, OsStr};
+use std::ptr;
+
+use level_zero_sys::*;
+
+use super::{Device, Raw, Result, Type, call, enumerate, text};
+
+/// Which devices to take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    Gpus,
+    All,
+}
+
+/// A driver with one context that all its devices share, which gives CUDA's single address space.
+/// It lives as long as the process.
+pub struct Driver {
+    pub(super) api: &'static LevelZero,
+    pub(super) context: Raw<ze_context_handle_t>,
+    pub version: u32,
+    pub uuid: [u8; 16],
+    extensions: Vec<String>,
+}
+
+impl Driver {
+    /// The wanted devices of the library's first driver that has any, or why there are none.
+    pub fn open(library: &OsStr, wanted: Wanted) -> std::result::Result<Vec<Device>, String> {
+        // SAFETY: the library is Level Zero's loader, our CPU driver, or one that the user named as such.
+        let api = unsafe { LevelZero::open(library) }.map_err(|error| {
+            std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+        })?;
+        match Self::find(Box::leak(Box::new(api)), wanted) {
+            Ok(devices) if devices.is_empty() => Err(format!("{} found none", library.display())),
+            Ok(devices) => Ok(devices),
+            Err(error) => Err(format!("{}: {error}", library.display())),
+        }
+    }
+
+    fn find(api: &'static LevelZero, wanted: Wanted) -> Result<Vec<Device>> {
+        let flags = if wanted == Wanted::Gpus { ze_init_flag_t::ZE_INIT_FLAG_GPU_ONLY.0 } else { 0 };
+        // SAFETY: the flags are valid.
+        unsafe { call!(api, zeInit(flags)) }?;
+        // SAFETY: `enumerate` passes room for `count` items.
+        for handle in enumerate(ptr::null_mut(), |count, all| unsafe { call!(api, zeDriverGet(count, all)) })?
+        {
+            // SAFETY: as above.
+            let query = |count: &mut u32, all| unsafe { call!(api, zeDeviceGet(handle, count, all)) };
+            let mut chosen = Vec::new();
+            for device in enumerate(ptr::null_mut(), query)? {
+                // The loader does not filter devices by the flags of `zeInit`.
+                if wanted == Wanted::All || Device::is_gpu(api, device)? {
+                    chosen.push(device);
+                }
+            }
+            if !chosen.is_empty() {
+                let driver = Box::leak(Box::new(Self::new(api, handle)?));
+                return chosen.into_iter().map(|device| Device::new(driver, device)).collect();
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn new(api: &'static LevelZero, handle: ze_driver_handle_t) -> Result<Self> {
+        let mut properties =
+            ze_driver_properties_t { stype: Type::ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES, ..Default::default() };
+        let descriptor =
+            ze_context_desc_t { stype: Type::ZE_STRUCTURE_TYPE_CONTEXT_DESC, ..Default::default() };
+        // SAFETY: the handle came from `zeDriverGet`, and each pointer leads to what its call asks for.
+        unsafe {
+            call!(api, zeDriverGetProperties(handle, &mut properties))?;
+            let extensions = enumerate(Default::default(), |count, all| {
+                call!(api, zeDriverGetExtensionProperties(handle, count, all))
+            })?;
+            Ok(Self {
+                api,
+                context: Raw::create(|context| call!(api, zeContextCreate(handle, &descriptor, context)))?,
+                version: properties.driverVersion,
+                uuid: properties.uuid.id,
+                extensions: extensions.iter().map(|extension| text(&extension.name)).collect(),
+            })
+        }
+    }
+
+    /// Whether the program's own memory can be made accessible to kernels.
+    pub fn can_import_memory(&self) -> bool {
+        self.has_extension(ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME)
+    }
+
+    pub(super) fn has_extension(&self, name: &CStr) -> bool {
+        self.extensions.iter().any(|extension| extension.as_bytes() == name.to_bytes())
+    }
+}
