@@ -1,0 +1,22 @@
+//! Prints a kernel's IR after each pass: `cargo run --example stages -- FILE KERNEL [X Y Z]`.
+
+use std::error::Error;
+
+use ptx::abi::Options;
+use ptx::{Program, Source};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [path, name, block @ ..] = &arguments[..] else {
+        return Err("usage: stages FILE KERNEL [X Y Z]".into());
+    };
+    let block = block.iter().map(|size| size.parse()).collect::<Result<Vec<u32>, _>>()?.try_into().ok();
+
+    let program = Program::link(vec![Source::from_bytes(path, &std::fs::read(path)?)?])?;
+    let kernel = program.kernel(name).ok_or("there is no such kernel")?;
+    let options = Options { block, ..Options::default() };
+    let compiled =
+        ptx::compile_traced(&program, kernel, &options, |stage| println!("; {}\n{}", stage.pass, stage.ir));
+    println!("{:#?}", compiled.map_err(|error| error.to_string())?.interface);
+    Ok(())
+}

@@ -1,0 +1,19 @@
+//! Facts about the IR. An analysis changes nothing, and is stale once the code has changed.
+
+mod address_spaces;
+mod call_graph;
+mod cfg;
+mod dominators;
+mod liveness;
+mod loops;
+mod spin;
+mod uniformity;
+
+pub use address_spaces::{AddressSpaces, Spaces};
+pub use call_graph::CallGraph;
+pub use cfg::{Cfg, postorder};
+pub use dominators::Dominators;
+pub use liveness::Liveness;
+pub use loops::{Loop, Loops};
+pub use spin::{may_wait, polls};
+pub use uniformity::{Uniformity, Variance};

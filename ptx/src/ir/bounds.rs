@@ -1,0 +1,98 @@
+//! What is known of an integer from the way it was computed.
+
+use super::{Binary, Conversion, Function, Input, Op, Type, Unary, Value};
+
+/// Facts about a value read as an unsigned integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub max: u64,
+    /// It is a multiple of two to this power.
+    pub trailing_zeros: u32,
+}
+
+/// CUDA's limits on the sizes of a block and of a grid.
+const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
+const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
+
+impl Bounds {
+    pub fn any(ty: Type) -> Self {
+        Self::up_to(ty.mask())
+    }
+
+    pub fn exactly(bits: u64) -> Self {
+        Self { max: bits, trailing_zeros: bits.trailing_zeros() }
+    }
+
+    fn up_to(max: u64) -> Self {
+        Self { max, trailing_zeros: 0 }
+    }
+
+    /// The bits that may be set.
+    pub fn possible_bits(self) -> u64 {
+        let low = u64::MAX.unbounded_shr(self.max.leading_zeros());
+        low & u64::MAX.unbounded_shl(self.trailing_zeros)
+    }
+
+    pub(super) fn of_input(input: Input) -> Self {
+        match input {
+            Input::ThreadIndex { limit, .. } | Input::FlatThreadIndex { limit } => {
+                Self::up_to(u64::from(limit) - 1)
+            }
+            Input::BlockSize(axis) => Self::up_to(MAX_BLOCK[usize::from(axis)]),
+            Input::BlockIndex(axis) => Self::up_to(MAX_GRID[usize::from(axis)] - 1),
+            Input::GridSize(axis) => Self::up_to(MAX_GRID[usize::from(axis)]),
+            _ => Self::any(input.ty()),
+        }
+    }
+
+    pub(super) fn of_result(function: &Function, op: Op, args: &[Value], ty: Type) -> Self {
+        if !ty.is_integer() {
+            return Self::any(ty);
+        }
+        let of = |index: usize| function.bounds(args[index]);
+        match op {
+            Op::Binary(op) => Self::of_binary(op, of(0), of(1), function.as_constant(args[1]), ty),
+            Op::Select => of(1).either(of(2)),
+            Op::Unary(Unary::LeadingZeros | Unary::CountOnes) => Self::up_to(ty.bits().into()),
+            Op::Convert(Conversion::ZeroExtend) => of(0),
+            Op::Convert(Conversion::Truncate) => Self { max: of(0).max.min(ty.mask()), ..of(0) },
+            Op::Convert(Conversion::SignExtend) if function.is_non_negative(args[0]) => of(0),
+            Op::Convert(Conversion::SignExtend) => Self { max: ty.mask(), ..of(0) },
+            _ => Self::any(ty),
+        }
+    }
+
+    fn either(self, other: Self) -> Self {
+        Self { max: self.max.max(other.max), trailing_zeros: self.trailing_zeros.min(other.trailing_zeros) }
+    }
+
+    fn of_binary(op: Binary, a: Self, b: Self, constant: Option<u64>, ty: Type) -> Self {
+        let common_zeros = a.either(b).trailing_zeros;
+        let shift = constant.filter(|&amount| amount < ty.bits().into()).map(|amount| amount as u32);
+        let (max, trailing_zeros) = match (op, shift) {
+            (Binary::Add, _) => (a.max.saturating_add(b.max), common_zeros),
+            (Binary::Sub, _) => (u64::MAX, common_zeros),
+            (Binary::Mul, _) => (a.max.saturating_mul(b.max), a.trailing_zeros + b.trailing_zeros),
+            (Binary::UDiv, _) => (a.max / constant.unwrap_or(1).max(1), 0),
+            (Binary::URem, _) => (a.max.min(b.max.saturating_sub(1)), 0),
+            (Binary::UMin, _) => (a.max.min(b.max), common_zeros),
+            (Binary::UMax, _) => (a.max.max(b.max), common_zeros),
+            (Binary::And, _) => {
+                let possible = a.possible_bits() & b.possible_bits();
+                (a.max.min(b.max).min(possible), possible.trailing_zeros())
+            }
+            (Binary::Or | Binary::Xor, _) => (a.possible_bits() | b.possible_bits(), common_zeros),
+            (Binary::Shl, Some(shift)) => (a.max.saturating_mul(1 << shift), a.trailing_zeros + shift),
+            (Binary::UShr, Some(shift)) => (a.max >> shift, a.trailing_zeros.saturating_sub(shift)),
+            _ => (u64::MAX, 0),
+        };
+        Self { max: max.min(ty.mask()), trailing_zeros: trailing_zeros.min(64) }
+    }
+}
+
+impl Function {
+    /// Whether an integer's sign bit is known to be clear.
+    pub fn is_non_negative(&self, value: Value) -> bool {
+        self.bounds(value).max < self.ty(value).sign_bit()
+    }
+}

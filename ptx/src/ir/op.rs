@@ -1,0 +1,321 @@
+//! Operations, and the values that a thread is given.
+
+use super::{Func, Slot, Space, Type, Variable};
+
+/// What an instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Unary(Unary),
+    Binary(Binary),
+    Compare(Compare),
+    /// `(condition, if_true, if_false)`
+    Select,
+    /// `(a, b, c)`: `a * b + c`, rounded once to nearest.
+    Fma,
+    /// Converts to the type of the result.
+    Convert(Conversion),
+    /// `(low, high)`: an integer of twice the width.
+    Concat,
+    /// The generic address of an offset in shared, local or parameter memory.
+    ToGeneric(Space),
+    /// `(pointer, count)`: the pointer moved by a signed count of this type.
+    Offset(Type),
+
+    /// `(address)`: several results are one vector, aligned to its size.
+    Load(Access),
+    /// `(address, values…)`
+    Store(Access),
+    /// `(address, operand)` or `(address, expected, replacement)`: returns the old contents.
+    Atomic(Atomic, Access),
+    Fence(Ordering, Scope),
+
+    /// Waits for all of the block's threads that have not exited, and orders their memory accesses.
+    Barrier,
+    /// `(predicate)`: a barrier that counts the threads whose predicate holds.
+    BarrierCount,
+    /// `(id, threads)`: counts the warp in at a barrier for so many threads, or for all if that is zero.
+    NamedBarrier {
+        wait: bool,
+    },
+    /// `(members, …)`: waits for the member lanes that have not exited, wherever they are.
+    Warp(Collective),
+    /// Acts at once, among the lanes that the hardware has running together.
+    Subgroup(Collective),
+    /// A counter that rises at a steady rate.
+    Clock,
+
+    Call(Func),
+    Get(Variable),
+    Set(Variable),
+}
+
+impl Op {
+    /// Whether the result depends on the arguments alone.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Unary(_) | Binary(_) | Compare(_) | Select | Fma | Convert(_) | Concat | ToGeneric(_) | Offset(_)
+        )
+    }
+
+    /// Whether the instruction matters even if its results are unused.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Self::Load(access) => access.consistency != Consistency::Weak,
+            Self::Subgroup(collective) => collective == Collective::Sync,
+            Self::Clock | Self::Get(_) => false,
+            _ => !self.is_pure(),
+        }
+    }
+
+    pub fn is_barrier(self) -> bool {
+        matches!(self, Self::Barrier | Self::BarrierCount | Self::NamedBarrier { .. })
+    }
+
+    /// The memory access whose address is the first argument.
+    pub fn access(mut self) -> Option<Access> {
+        self.access_mut().copied()
+    }
+
+    pub fn access_mut(&mut self) -> Option<&mut Access> {
+        match self {
+            Self::Load(access) | Self::Store(access) | Self::Atomic(_, access) => Some(access),
+            _ => None,
+        }
+    }
+}
+
+/// An operation whose result has the type of its argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// Of an integer or a boolean.
+    Not,
+    LeadingZeros,
+    CountOnes,
+    /// The identity, with the program's word that the value is a global address.
+    AssumeGlobal,
+    FNeg,
+    FAbs,
+    /// Correctly rounded.
+    Sqrt,
+    /// To an integral value.
+    Round(Rounding),
+    ApproxSqrt,
+    ApproxRsqrt,
+    ApproxSin,
+    ApproxCos,
+    ApproxExp2,
+    ApproxLog2,
+    ApproxTanh,
+}
+
+/// An operation whose arguments and result have one type.
+///
+/// Integers wrap. The result of a shift by the width or more is undefined, and the behaviour of a division
+/// by zero or one that overflows. Floats round to nearest, keep subnormals and are never fused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    UMulHigh,
+    SMulHigh,
+    UDiv,
+    SDiv,
+    URem,
+    /// Has the sign of the dividend.
+    SRem,
+    UMin,
+    SMin,
+    UMax,
+    SMax,
+    /// Of integers or booleans, like `Or` and `Xor`.
+    And,
+    Or,
+    Xor,
+    Shl,
+    UShr,
+    SShr,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    ApproxDiv,
+    /// Ignores a NaN argument, like `FMax`. Either zero is the lesser of two.
+    FMin,
+    FMax,
+}
+
+impl Binary {
+    pub fn is_commutative(self) -> bool {
+        use Binary::*;
+        matches!(self, Add | Mul | UMulHigh | SMulHigh | UMin | SMin | UMax | SMax | And | Or | Xor)
+    }
+
+    pub fn is_float(self) -> bool {
+        use Binary::*;
+        matches!(self, FAdd | FSub | FMul | FDiv | ApproxDiv | FMin | FMax)
+    }
+}
+
+/// A comparison. The others are these with their arguments swapped or their result negated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    Equal,
+    ULess,
+    SLess,
+    /// False if either argument is NaN, like the next three.
+    FEqual,
+    FNotEqual,
+    FLess,
+    FLessOrEqual,
+    /// Whether either argument is NaN.
+    FUnordered,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Conversion {
+    Bitcast,
+    ZeroExtend,
+    SignExtend,
+    /// Keeps the low bits.
+    Truncate,
+    /// Keeps the high half.
+    High,
+    FloatToFloat(Rounding),
+    IntToFloat {
+        signed: bool,
+        rounding: Rounding,
+    },
+    /// Rounds towards zero. The result is undefined if it is out of range.
+    FloatToInt {
+        signed: bool,
+    },
+    /// From a global address to a pointer.
+    ToPointer,
+    /// From any other pointer to a generic one.
+    ToGenericPointer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    NearestEven,
+    Zero,
+    Down,
+    Up,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    pub consistency: Consistency,
+}
+
+impl Access {
+    pub fn weak(space: Space) -> Self {
+        Self { space, consistency: Consistency::Weak }
+    }
+
+    pub fn relaxed(space: Space, scope: Scope) -> Self {
+        Self { space, consistency: Consistency::Atomic(Ordering::Relaxed, scope) }
+    }
+}
+
+/// What other threads may assume of an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Consistency {
+    Weak,
+    /// Relaxed, never merged or removed, and in lockstep across a converged warp.
+    Volatile,
+    Atomic(Ordering, Scope),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    SequentiallyConsistent,
+}
+
+/// The threads with which an operation synchronises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Block,
+    Device,
+    System,
+}
+
+/// A read-modify-write of 32 or 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    Add,
+    And,
+    Or,
+    Xor,
+    UMin,
+    SMin,
+    UMax,
+    SMax,
+    FAdd,
+    Exchange,
+    CompareExchange,
+}
+
+/// An operation among lanes of a warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collective {
+    /// Orders the lanes' memory accesses.
+    Sync,
+    /// `(value, lane)`: that lane's `i32`, which is undefined if it does not take part.
+    Shuffle,
+    /// `(predicate)`: the mask of the lanes that take part and whose predicate holds.
+    Ballot,
+}
+
+/// A value that is fixed for the life of a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Input {
+    /// The thread's index along an axis of its block, which is less than `limit`.
+    ThreadIndex {
+        axis: u8,
+        limit: u32,
+    },
+    /// The thread's index in a block that is flattened to one dimension.
+    FlatThreadIndex {
+        limit: u32,
+    },
+    BlockSize(u8),
+    BlockIndex(u8),
+    GridSize(u8),
+    /// Bytes of the kernel's parameter block.
+    Parameter {
+        offset: u32,
+        ty: Type,
+    },
+    /// The global address of the kernel's parameter block.
+    ParameterBlock(Type),
+    /// The global address of the module's data.
+    ModuleData(Type),
+    /// The offset of a slot in local memory.
+    Slot(Slot),
+    /// The offset of the dynamic shared memory.
+    DynamicShared,
+    DynamicSharedBytes,
+    /// A pointer to the start of shared or local memory.
+    Memory(Space),
+    /// A zero that no compiler can see through.
+    OpaqueZero,
+}
+
+impl Input {
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Parameter { ty, .. } | Self::ParameterBlock(ty) | Self::ModuleData(ty) => ty,
+            Self::Memory(space) => Type::Pointer(space),
+            _ => Type::I32,
+        }
+    }
+}

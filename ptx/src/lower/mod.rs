@@ -1,0 +1,76 @@
+//! Lowers PTX to the IR, with a file for each family of instructions.
+//!
+//! Registers become variables, and `.local` and `.param` variables slots. Each instruction takes the modifiers
+//! that it understands, and any that is left over is an error: nothing is ignored.
+
+mod address;
+mod atomic;
+mod barrier;
+mod bits;
+mod builtins;
+mod call;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod function;
+mod instruction;
+mod integer;
+mod memory;
+mod modifiers;
+mod movement;
+mod operand;
+mod scope;
+mod special;
+mod warp;
+
+use rustc_hash::FxHashMap;
+
+use self::function::Lowering;
+use self::modifiers::Instruction;
+use crate::ir::{Func, Function, Module};
+use crate::{Error, FunctionId, Program, VariableId};
+
+type Result<T = ()> = std::result::Result<T, Error>;
+
+/// Lowers a kernel and every function that it can reach.
+pub fn kernel(program: &Program, kernel: FunctionId) -> Result<Module> {
+    let mut unit = Unit::default();
+    unit.function(Origin::User, kernel);
+    while let Some((origin, id, func)) = unit.pending.pop() {
+        let program = if origin == Origin::User { program } else { builtins::program()? };
+        unit.module.functions[func] =
+            function::lower(&mut unit, program, origin, id).map_err(|error| program.locate(error))?;
+    }
+    Ok(unit.module)
+}
+
+/// The program that a function belongs to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Origin {
+    User,
+    Builtin,
+}
+
+/// What the functions of one kernel share.
+#[derive(Default)]
+struct Unit {
+    module: Module,
+    functions: FxHashMap<(Origin, FunctionId), Func>,
+    pending: Vec<(Origin, FunctionId, Func)>,
+    /// The offsets of the module-scope shared variables that have been used.
+    shared: FxHashMap<VariableId, u64>,
+    /// The offset of the shared memory that the system reserves, if it has been asked for.
+    reserved_shared: Option<u64>,
+}
+
+impl Unit {
+    /// The IR's handle for a function, which will be lowered in its turn.
+    fn function(&mut self, origin: Origin, id: FunctionId) -> Func {
+        *self.functions.entry((origin, id)).or_insert_with(|| {
+            let func = self.module.functions.push(Function::new(""));
+            self.pending.push((origin, id, func));
+            func
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Inlines calls, callees first.
+//!
+//! Whatever synchronises or ends the thread must be in the kernel itself, where `synchronise` can see it.
+//! Beyond that, a call stays only if copies of the callee would cost too much compile time.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use crate::Error;
+use crate::analysis::{CallGraph, Cfg, Dominators, Loops, may_wait, polls};
+use crate::ir::*;
+
+/// How many instructions the copies of one function may add.
+const GROWTH_BUDGET: usize = 1000;
+/// SPIR-V allows 255 parameters, and a function is also passed the inputs that it needs.
+const MAX_PARAMETERS: usize = 64;
+const MAX_INSTRUCTIONS: usize = 4_000_000;
+
+pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), Error> {
+    let graph = CallGraph::new(module);
+    let mut inlined = SecondaryMap::<Func, bool>::new();
+    for &func in graph.callees_first() {
+        let mut function = std::mem::replace(&mut module.functions[func], Function::new(""));
+        let copied = graph.callees(func).iter().filter(|&&callee| inlined[callee]);
+        if copied.map(|&callee| size(&module.functions[callee])).sum::<usize>() > MAX_INSTRUCTIONS {
+            let name = &function.name;
+            return Err(Error::limit(format!(
+                "`{name}` has over {MAX_INSTRUCTIONS} instructions once inlined"
+            )));
+        }
+        function.rewrite(|builder, inst| match builder.function.insts[inst].op {
+            Op::Call(callee) if inlined[callee] => Some(inline(builder, inst, &module.functions[callee])),
+            _ => None,
+        });
+        optimise(&mut function);
+        let growth = size(&function) * graph.call_sites(func).saturating_sub(1);
+        inlined[func] =
+            !graph.is_recursive(func) && (growth <= GROWTH_BUDGET || !can_stay(&function, &graph));
+        module.functions[func] = function;
+    }
+    Ok(())
+}
+
+fn size(function: &Function) -> usize {
+    function.blocks.values().map(|block| block.insts.len()).sum()
+}
+
+fn can_stay(function: &Function, graph: &CallGraph) -> bool {
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
+    let concerns_the_kernel = |inst: &InstData| match inst.op {
+        Op::Warp(_) | Op::Subgroup(_) => true,
+        Op::Call(callee) => graph.is_recursive(callee),
+        op if op.access().is_some_and(|access| access.consistency == Consistency::Volatile) => true,
+        // The caller could be waiting for what a function returns.
+        op => op.is_barrier() || !function.returns.is_empty() && polls(function, &cfg, inst),
+    };
+    function.params().len().max(function.returns.len()) <= MAX_PARAMETERS
+        && loops.irreducible.is_empty()
+        && !loops.natural.iter().any(|the_loop| may_wait(function, &cfg, &dominators, the_loop))
+        && !function.insts_in(cfg.order()).any(concerns_the_kernel)
+        && !cfg.order().iter().any(|&block| function.blocks[block].terminator == Terminator::Exit)
+}
+
+fn inline(builder: &mut Builder, call: Inst, callee: &Function) -> Values {
+    let copy = copy_body(builder.function, callee);
+    let args = builder.function.insts[call].args.to_vec();
+    builder.jump(Edge { target: copy.entry, args });
+    builder.block = copy.exit;
+    builder.function.blocks[copy.exit].params.as_slice().into()
+}
+
+/// A function's body inside another function.
+pub struct Body {
+    pub entry: Block,
+    /// An empty block that takes the results.
+    pub exit: Block,
+    pub blocks: Vec<Block>,
+    pub slots: Vec<Slot>,
+}
+
+pub fn copy_body(into: &mut Function, from: &Function) -> Body {
+    let first_frame = into.frames.len();
+    let frame = |frame: Frame| Frame::new(first_frame + frame.index());
+    for parent in from.frames.values() {
+        into.frames.push(Some(parent.map_or(Frame::OUTERMOST, frame)));
+    }
+    let slots: Vec<_> = from
+        .slots
+        .values()
+        .map(|&slot| into.slots.push(SlotData { frame: frame(slot.frame), ..slot }))
+        .collect();
+
+    let cfg = Cfg::new(from);
+    let blocks: Vec<_> = cfg.order().iter().map(|_| into.add_block()).collect();
+    let exit = into.add_block();
+    from.returns.iter().for_each(|&ty| _ = into.add_param(exit, ty));
+
+    let mut values = SecondaryMap::<Value, Option<Value>>::new();
+    let copy_of = |into: &mut Function, values: &SecondaryMap<Value, Option<Value>>, value| match from
+        .definition(value)
+    {
+        Definition::Constant(bits) => into.constant(from.ty(value), bits),
+        Definition::Input(Input::Slot(slot)) => into.input(Input::Slot(slots[slot.index()])),
+        Definition::Input(input) => into.input(input),
+        _ => values[value].expect("definitions come before uses"),
+    };
+    for (&original, &block) in cfg.order().iter().zip(&blocks) {
+        for &param in &from.blocks[original].params {
+            values[param] = Some(into.add_param(block, from.ty(param)));
+        }
+        for inst in from.insts_of(original) {
+            let args: Values = inst.args.iter().map(|&arg| copy_of(into, &values, arg)).collect();
+            let types: Vec<_> = inst.results.iter().map(|&result| from.ty(result)).collect();
+            let results = Builder { function: into, block, span: inst.span }.emit(inst.op, &args, &types);
+            inst.results.iter().zip(results).for_each(|(&old, new)| values[old] = Some(new));
+        }
+        let mut terminator = from.blocks[original].terminator.clone();
+        terminator.map_uses(|value| copy_of(into, &values, value));
+        terminator.edges_mut().iter_mut().for_each(|edge| edge.target = blocks[cfg.position(edge.target)]);
+        into.blocks[block].terminator = match terminator {
+            Terminator::Return(args) => Terminator::Jump(Edge { target: exit, args }),
+            other => other,
+        };
+    }
+    Body { entry: blocks[0], exit, blocks, slots }
+}

@@ -1,0 +1,77 @@
+//! The passes between lowering and SPIR-V, a file each.
+
+mod barriers;
+mod bind_parameters;
+mod block_shape;
+mod dead_code;
+mod dispatcher;
+mod global_pointers;
+mod inline;
+mod layout;
+mod promote_slots;
+mod promote_variables;
+mod recursion;
+mod resolve_spaces;
+mod simplify;
+mod simplify_cfg;
+mod synchronise;
+mod window_pointers;
+
+use crate::Error;
+use crate::abi::Options;
+use crate::analysis::{CallGraph, Spaces};
+use crate::ir::{Function, Module};
+
+pub use block_shape::Shape;
+
+/// Takes a module from lowered PTX to what the SPIR-V writer accepts. `after` sees it after each pass.
+pub fn run(
+    module: &mut Module,
+    options: &Options,
+    mut after: impl FnMut(&'static str, &Module) -> Result<(), Error>,
+) -> Result<Shape, Error> {
+    for_each_function(module, promote_variables::run);
+    after("promote_variables", module)?;
+    inline::run(module, optimise)?;
+    after("inline", module)?;
+    recursion::run(module, options.stack_bytes);
+    after("recursion", module)?;
+    bind_parameters::run(module, options.max_argument_bytes);
+    after("bind_parameters", module)?;
+    resolve_spaces::run_on_module(module);
+    after("resolve_spaces", module)?;
+    barriers::run(module, options.block);
+    after("barriers", module)?;
+    let shape = block_shape::run(module, options.block);
+    for_each_function(module, simplify::run);
+    after("block_shape", module)?;
+    for_each_function(module, global_pointers::run);
+    after("global_pointers", module)?;
+    synchronise::run(module, shape);
+    after("synchronise", module)?;
+    layout::run(module)?;
+    after("layout", module)?;
+    for_each_function(module, window_pointers::run);
+    after("window_pointers", module)?;
+    Ok(shape)
+}
+
+/// Cleans up one function. Each slot that is promoted can reveal where further addresses point.
+fn optimise(function: &mut Function) {
+    loop {
+        simplify::run(function);
+        if resolve_spaces::run(function, Spaces::WINDOWS) {
+            simplify::run(function);
+        }
+        if !promote_slots::run(function) {
+            return;
+        }
+        promote_variables::run(function);
+    }
+}
+
+fn for_each_function(module: &mut Module, mut pass: impl FnMut(&mut Function)) {
+    for &func in CallGraph::new(module).callees_first() {
+        pass(&mut module.functions[func]);
+    }
+}

@@ -1,0 +1,171 @@
+//! Writes the pure operations.
+
+use rspirv::dr::Operand;
+use rspirv::spirv::{Decoration, FPRoundingMode, Op as Core, OpenclStd100Op as Library, Word};
+
+use super::function::{FunctionWriter, references};
+use crate::ir::{Binary, Compare, Conversion, InstData, Op, Rounding, Type, Unary};
+
+/// One instruction of SPIR-V itself, or of the `OpenCL.std` library.
+enum Opcode {
+    Core(Core),
+    Library(Library),
+}
+
+impl From<Core> for Opcode {
+    fn from(op: Core) -> Self {
+        Self::Core(op)
+    }
+}
+
+impl From<Library> for Opcode {
+    fn from(op: Library) -> Self {
+        Self::Library(op)
+    }
+}
+
+impl FunctionWriter<'_> {
+    pub fn arithmetic(&mut self, inst: &InstData) -> Word {
+        let (ty, from) = (self.function.ty(inst.results[0]), self.function.ty(inst.args[0]));
+        let args = self.ids(&inst.args);
+        let opcode = match inst.op {
+            Op::Unary(op) => unary(op, ty),
+            Op::Binary(op) => binary(op, ty),
+            Op::Compare(op) => compare(op).into(),
+            Op::Select => Core::Select.into(),
+            Op::Fma => Library::fma.into(),
+            Op::Convert(conversion) => return self.convert(conversion, args[0], from, ty),
+            Op::Concat => return self.concat(args[0], args[1], ty),
+            Op::Offset(element) => return self.offset(args[0], args[1], element, ty),
+            op => unreachable!("the passes leave no `{op}`"),
+        };
+        match opcode {
+            Opcode::Core(op) => self.apply(op, ty, &args),
+            Opcode::Library(op) => {
+                let head = [Operand::IdRef(self.writer.opencl), Operand::LiteralExtInstInteger(op as u32)];
+                let ty = self.writer.ty(ty);
+                self.compute(Core::ExtInst, ty, head.into_iter().chain(references(&args)))
+            }
+        }
+    }
+
+    fn convert(&mut self, conversion: Conversion, mut value: Word, from: Type, to: Type) -> Word {
+        let (op, rounding) = match conversion {
+            Conversion::Bitcast => (Core::Bitcast, None),
+            Conversion::ZeroExtend | Conversion::Truncate => (Core::UConvert, None),
+            Conversion::SignExtend => (Core::SConvert, None),
+            Conversion::High => {
+                let half = self.writer.constant(from, to.bits().into());
+                value = self.apply(Core::ShiftRightLogical, from, &[value, half]);
+                (Core::UConvert, None)
+            }
+            Conversion::FloatToFloat(rounding) => (Core::FConvert, Some(rounding)),
+            Conversion::IntToFloat { signed: true, rounding } => (Core::ConvertSToF, Some(rounding)),
+            Conversion::IntToFloat { signed: false, rounding } => (Core::ConvertUToF, Some(rounding)),
+            Conversion::FloatToInt { signed: true } => (Core::ConvertFToS, None),
+            Conversion::FloatToInt { signed: false } => (Core::ConvertFToU, None),
+            Conversion::ToPointer => (Core::ConvertUToPtr, None),
+            Conversion::ToGenericPointer => (Core::PtrCastToGeneric, None),
+        };
+        let converted = self.apply(op, to, &[value]);
+        let mode = match rounding {
+            // This is the default.
+            None | Some(Rounding::NearestEven) => return converted,
+            Some(Rounding::Zero) => FPRoundingMode::RTZ,
+            Some(Rounding::Down) => FPRoundingMode::RTN,
+            Some(Rounding::Up) => FPRoundingMode::RTP,
+        };
+        self.writer.decorate(converted, Decoration::FPRoundingMode, Operand::FPRoundingMode(mode));
+        converted
+    }
+
+    fn concat(&mut self, low: Word, high: Word, ty: Type) -> Word {
+        let [low, high] = [low, high].map(|half| self.apply(Core::UConvert, ty, &[half]));
+        let half = self.writer.constant(ty, (ty.bits() / 2).into());
+        let shifted = self.apply(Core::ShiftLeftLogical, ty, &[high, half]);
+        self.apply(Core::BitwiseOr, ty, &[low, shifted])
+    }
+
+    fn offset(&mut self, pointer: Word, count: Word, element: Type, ty: Type) -> Word {
+        let Type::Pointer(space) = ty else { unreachable!("the verifier allows only pointers") };
+        if element == Type::I8 {
+            return self.apply(Core::PtrAccessChain, ty, &[pointer, count]);
+        }
+        let element = self.writer.ty(element);
+        let typed = self.writer.pointer(space, element);
+        let base = self.compute(Core::Bitcast, typed, references(&[pointer]));
+        let moved = self.compute(Core::PtrAccessChain, typed, references(&[base, count]));
+        self.apply(Core::Bitcast, ty, &[moved])
+    }
+}
+
+fn unary(op: Unary, ty: Type) -> Opcode {
+    match op {
+        Unary::Not if ty == Type::Bool => Core::LogicalNot.into(),
+        Unary::Not => Core::Not.into(),
+        Unary::LeadingZeros => Library::clz.into(),
+        Unary::CountOnes => Core::BitCount.into(),
+        Unary::AssumeGlobal => Core::CopyObject.into(),
+        Unary::FNeg => Core::FNegate.into(),
+        Unary::FAbs => Library::fabs.into(),
+        Unary::Sqrt => Library::sqrt.into(),
+        Unary::Round(Rounding::NearestEven) => Library::rint.into(),
+        Unary::Round(Rounding::Zero) => Library::trunc.into(),
+        Unary::Round(Rounding::Down) => Library::floor.into(),
+        Unary::Round(Rounding::Up) => Library::ceil.into(),
+        Unary::ApproxSqrt => Library::native_sqrt.into(),
+        Unary::ApproxRsqrt => Library::rsqrt.into(),
+        Unary::ApproxSin => Library::sin.into(),
+        Unary::ApproxCos => Library::cos.into(),
+        Unary::ApproxExp2 => Library::exp2.into(),
+        Unary::ApproxLog2 => Library::log2.into(),
+        Unary::ApproxTanh => Library::tanh.into(),
+    }
+}
+
+fn binary(op: Binary, ty: Type) -> Opcode {
+    match op {
+        Binary::Add => Core::IAdd.into(),
+        Binary::Sub => Core::ISub.into(),
+        Binary::Mul => Core::IMul.into(),
+        Binary::UMulHigh => Library::u_mul_hi.into(),
+        Binary::SMulHigh => Library::s_mul_hi.into(),
+        Binary::UDiv => Core::UDiv.into(),
+        Binary::SDiv => Core::SDiv.into(),
+        Binary::URem => Core::UMod.into(),
+        Binary::SRem => Core::SRem.into(),
+        Binary::UMin => Library::u_min.into(),
+        Binary::SMin => Library::s_min.into(),
+        Binary::UMax => Library::u_max.into(),
+        Binary::SMax => Library::s_max.into(),
+        Binary::And if ty == Type::Bool => Core::LogicalAnd.into(),
+        Binary::Or if ty == Type::Bool => Core::LogicalOr.into(),
+        Binary::Xor if ty == Type::Bool => Core::LogicalNotEqual.into(),
+        Binary::And => Core::BitwiseAnd.into(),
+        Binary::Or => Core::BitwiseOr.into(),
+        Binary::Xor => Core::BitwiseXor.into(),
+        Binary::Shl => Core::ShiftLeftLogical.into(),
+        Binary::UShr => Core::ShiftRightLogical.into(),
+        Binary::SShr => Core::ShiftRightArithmetic.into(),
+        Binary::FAdd => Core::FAdd.into(),
+        Binary::FSub => Core::FSub.into(),
+        Binary::FMul => Core::FMul.into(),
+        Binary::FDiv => Core::FDiv.into(),
+        Binary::ApproxDiv => Library::native_divide.into(),
+        Binary::FMin => Library::fmin.into(),
+        Binary::FMax => Library::fmax.into(),
+    }
+}
+
+fn compare(op: Compare) -> Core {
+    match op {
+        Compare::Equal => Core::IEqual,
+        Compare::ULess => Core::ULessThan,
+        Compare::SLess => Core::SLessThan,
+        Compare::FEqual => Core::FOrdEqual,
+        Compare::FNotEqual => Core::FOrdNotEqual,
+        Compare::FLess => Core::FOrdLessThan,
+        Compare::FLessOrEqual => Core::FOrdLessThanEqual,
+        Compare::FUnordered => Core::Unordered,
+    }
+}
