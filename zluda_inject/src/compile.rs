@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection};
 use ptx::{Program, abi, image};
 
 pub const EXAMPLES: &str = "\
@@ -39,11 +41,14 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         .with_context(|| format!("cannot create {}", options.out_dir.display()))?;
 
     let mut session = Session { options, names: FileNames::default(), written: 0, failures: 0 };
+    let mut link_products = device_links(&bytes);
     for (number, images) in (1..).zip(&modules) {
         let name = if modules.len() == 1 { name.clone() } else { format!("{name} (module {number})") };
         match link(&name, images, options.capability) {
             Ok(program) => session.compile_kernels(&program)?,
-            Err(error) => session.fail(&error.to_string()),
+            Err(Failure::Image(image::Error::NoPtx { .. })) if link_products > 0 => link_products -= 1,
+            Err(Failure::Image(error)) => session.fail(&format!("error: {name}: {error}")),
+            Err(Failure::Link(error)) => session.fail(&error.render()),
         }
     }
 
@@ -69,14 +74,31 @@ fn modules(file: &[u8]) -> Result<Vec<Vec<&[u8]>>> {
     Ok(modules)
 }
 
-fn link(name: &str, images: &[&[u8]], capability: u32) -> Result<Program> {
+/// How many of a program's modules are the product of nvcc's device link step, which runs even without
+/// `-rdc`. They hold machine code for the relocatable PTX, if there is any, and no kernels of their own.
+fn device_links(file: &[u8]) -> usize {
+    const WRAPPER_BYTES: usize = 24;
+    let linked_wrapper = [image::FATBIN_WRAPPER_MAGIC, 2].map(u32::to_le_bytes).concat();
+    let wrappers =
+        || ElfFile64::<Endianness>::parse(file).ok()?.section_by_name(".nvFatBinSegment")?.data().ok();
+    wrappers()
+        .unwrap_or_default()
+        .chunks(WRAPPER_BYTES)
+        .filter(|wrapper| wrapper.starts_with(&linked_wrapper))
+        .count()
+}
+
+enum Failure {
+    Image(image::Error),
+    Link(ptx::Error),
+}
+
+fn link(name: &str, images: &[&[u8]], capability: u32) -> Result<Program, Failure> {
     let mut sources = Vec::new();
     for bytes in images {
-        sources.extend(
-            image::sources(name, bytes, capability).map_err(|error| anyhow!("error: {name}: {error}"))?,
-        );
+        sources.extend(image::sources(name, bytes, capability).map_err(Failure::Image)?);
     }
-    Program::link(sources).map_err(|error| anyhow!(error.render()))
+    Program::link(sources).map_err(Failure::Link)
 }
 
 struct Session<'a> {

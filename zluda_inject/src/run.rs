@@ -52,9 +52,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         command.env(name, env::join_paths([folder.clone()].into_iter().chain(others))?);
     }
     command.env("NVCC_APPEND_FLAGS", nvcc_flags(env::var_os("NVCC_APPEND_FLAGS").unwrap_or_default()));
-    if let Some(device) = &options.device {
-        command.env("ZLUDA_DEVICE", device);
+    let device = options.device.as_ref().map(OsString::from).or_else(|| env::var_os("ZLUDA_DEVICE"));
+    if device.as_ref().is_none_or(|device| device != "gpu") {
+        check_cpu_device(&libraries)?;
     }
+    command.envs(device.map(|device| ("ZLUDA_DEVICE", device)));
     Ok(crate::exec::replace_process(&mut command))
 }
 
@@ -78,6 +80,17 @@ fn library_folder() -> Result<PathBuf> {
         "the dynamic loader cannot take {shown}; move zluda to a folder with a shorter path"
     );
     Ok(folder)
+}
+
+/// Intel's runtime takes its own path to end at the first space, and then misses its other files.
+fn check_cpu_device(libraries: &Path) -> Result<()> {
+    let Ok(runtime) = libraries.join("opencl").canonicalize() else { return Ok(()) };
+    ensure!(
+        !runtime.as_os_str().as_bytes().iter().any(u8::is_ascii_whitespace),
+        "Intel's CPU runtime cannot start from {}; move it to a path without spaces, or use --device gpu",
+        runtime.display()
+    );
+    Ok(())
 }
 
 /// The entries of a variable such as `PATH`. An empty variable has none, rather than the current folder.
