@@ -39,7 +39,7 @@ pub fn enter() -> Result<()> {
     if context.is_null() {
         return select(DEFAULT_ORDINAL.get());
     }
-    is_alive(context).or_else(|error| {
+    check_current().or_else(|error| {
         // A primary context stays current through a reset, and the next call brings it back.
         let device = primary_device(context).ok_or(error)?;
         driver!(cuCtxSetCurrent(primary(device)?))
@@ -87,6 +87,7 @@ fn primary_device(context: CUcontext) -> Option<CUdevice> {
     PRIMARY.lock().iter().find_map(|(device, primary)| (*primary == context as usize).then_some(*device))
 }
 
-fn is_alive(context: CUcontext) -> Result<()> {
-    output(|id| driver!(cuCtxGetId(context, id))).map(drop)
+/// Fails if the current context has been reset or destroyed.
+fn check_current() -> Result<()> {
+    output(|id| driver!(cuCtxGetId(std::ptr::null_mut(), id))).map(drop)
 }

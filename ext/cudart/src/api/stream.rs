@@ -20,9 +20,6 @@ forward! {
     cudaStreamSetAttribute(stream, id, value) => cuStreamSetAttribute(stream, CUlaunchAttributeID(id.0), value.cast()),
     cudaStreamCopyAttributes(to, from) => cuStreamCopyAttributes(to, from),
     cudaStreamIsCapturing(stream, status) => cuStreamIsCapturing(stream, status.cast()),
-    cudaStreamGetCaptureInfo(stream, status, id) => cuStreamGetCaptureInfo(stream, status.cast(), id.cast()),
-    cudaStreamGetCaptureInfo_v2(stream, status, id, graph, nodes, count) =>
-        cuStreamGetCaptureInfo_v2(stream, status.cast(), id.cast(), graph, nodes, count),
     cudaStreamAddCallback(stream, callback, data, flags) => cuStreamAddCallback(stream, for_driver(callback), data, flags),
     cudaLaunchHostFunc(stream, function, data) => cuLaunchHostFunc(stream, function, data),
 }
