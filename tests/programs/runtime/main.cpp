@@ -1,0 +1,6 @@
+#include "cases.h"
+
+int main(int, char **arguments) {
+  cases().at(arguments[1])();
+  puts("passed");
+}

@@ -1,0 +1,82 @@
+//! The runtime API, through the cases in `tests/programs/runtime`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::{Command, ExitCode};
+
+use zluda_tests::product::{files, launched, nvcc, output, run};
+use zluda_tests::{Case, Setup, case, environment, or_skip};
+
+const CASES: &str = "-arch=sm_80 -cudart shared -lcuda main.cpp device.cpp memory.cpp streams.cpp \
+                     per_thread.cpp plugin_host.cpp kernels.cu";
+
+/// The lines that a case must leave on stderr.
+fn reports(case: &str) -> &'static [&'static str] {
+    match case {
+        "unimplemented_functions" => &["cudaIpcGetEventHandle is not implemented"],
+        "without_a_device" => &["CUDA_VISIBLE_DEVICES…unset it"],
+        "launch_past_the_limits" => &["_Z5countv…2048…at most"],
+        "copy_past_the_end" => &["2048…1024"],
+        "bad_launches_run_nothing" => &["grid", "grid", "blocks", "shared memory", "is not a kernel"],
+        "symbols" => &["past the end", "past the end", "not a device variable", "not a device variable"],
+        "allocation" => &["free each allocation once"],
+        "copies_in_every_direction" => &["in no device allocation", "null pointer"],
+        "stream_properties" => &["no live stream"],
+        "a_failed_assertion_lasts_until_a_reset" => &["kernels.cu…insist…Assertion `value == 0` failed"],
+        _ => &[],
+    }
+}
+
+fn run_case(name: &str) {
+    let mut command = launched(nvcc("runtime", CASES));
+    let mut stdout = "passed\n";
+    match name {
+        "a_library_is_unloaded_and_loaded_again" => {
+            let plugin = "-arch=sm_80 -cudart shared -shared -Xcompiler -fPIC,-fno-gnu-unique plugin.cu";
+            command.env("PLUGIN", nvcc("runtime", plugin));
+        }
+        "without_a_device" => _ = command.env("CUDA_VISIBLE_DEVICES", ""),
+        "calls_during_exit" => stdout = "3\n3\npassed\n3\ncudaErrorCudartUnloading\n",
+        _ => {}
+    }
+    assert_eq!(run(command.arg(name)).assert_success().assert_reports(reports(name)).stdout, stdout);
+}
+
+fn separately_compiled_code() {
+    let program =
+        nvcc("runtime", "-arch=sm_80 -cudart shared -rdc=true separate_kernel.cu separate_function.cu");
+    assert_eq!(output(&mut launched(program)), "cudaSuccess 42\n");
+}
+
+macro_rules! symbols {
+    ([$list:ident] $($name:ident $parameters:tt $(-> $value:ty)? => $work:ident $arguments:tt $lookup:tt)*) => {
+        const $list: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+cuda_sys::driver_functions!(symbols, DRIVER);
+cuda_sys::runtime_functions!(symbols, RUNTIME);
+
+fn the_libraries_export_only_their_api() {
+    let exports = |library: &str| {
+        let library = or_skip(environment::libraries()).join(library);
+        let table = output(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(library));
+        table.lines().filter_map(|line| Some(line.rsplit_once(' ')?.1.to_owned())).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(exports("libcuda.so.1"), DRIVER.iter().map(|name| name.to_string()).collect());
+    let versioned = RUNTIME.iter().map(|name| format!("{name}@@libcudart.so.12"));
+    assert_eq!(exports("libcudart.so.12"), versioned.chain(["libcudart.so.12".into()]).collect());
+}
+
+fn main() -> ExitCode {
+    let mut cases = vec![case!(separately_compiled_code), case!(the_libraries_export_only_their_api)];
+    for file in files(&environment::program("runtime")) {
+        let text = fs::read_to_string(file).expect("a source file");
+        for name in
+            text.lines().filter_map(|line| Some(line.strip_prefix("CASE(")?.split_once(')')?.0.to_owned()))
+        {
+            let case = Case::new(name.clone(), move || run_case(&name));
+            cases.extend([case.under(Setup::Validated), case.under(Setup::EmulatedGpu), case]);
+        }
+    }
+    zluda_tests::main(cases)
+}
