@@ -2,7 +2,7 @@
 //!
 //! The driver's compiler optimises again, so these are only what our own analyses need: constants for
 //! addresses and masks, and sight through the packing and casting that PTX's untyped registers bring.
-//! Floats are never folded.
+//! Floating-point arithmetic is never folded.
 
 use super::{Binary, Builder, Compare, Conversion, Op, Type, Unary, Value};
 
@@ -11,13 +11,18 @@ impl Builder<'_> {
     pub fn fold(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
         match (op, args) {
             (Op::Unary(op), &[a]) => self.fold_unary(op, a, ty),
-            (Op::Binary(op), &[a, b]) if !op.is_float() => self.fold_binary(op, a, b, ty),
-            (Op::Compare(op), &[a, b]) => self.fold_compare(op, a, b).map(|truth| self.bool(truth)),
+            (Op::Binary(op), &[a, b]) if !op.is_float() => {
+                self.fold_binary(op, a, b, ty).or_else(|| self.fold_lane_arithmetic(op, a, b))
+            }
+            (Op::Compare(op), &[a, b]) => match self.fold_compare(op, a, b) {
+                Some(truth) => Some(self.bool(truth)),
+                None => self.fold_lane_comparison(op, a, b),
+            },
             (Op::Select, &[_, a, b]) if a == b => Some(a),
             (Op::Select, &[condition, a, b]) => Some(if self.known(condition)? == 1 { a } else { b }),
             (Op::Convert(conversion), &[a]) => self.fold_conversion(conversion, a, ty),
             (Op::Concat, &[low, high]) => self.fold_concat(low, high, ty),
-            (Op::Offset(_), &[pointer, count]) => (self.known(count)? == 0).then_some(pointer),
+            (Op::Offset, &[pointer, count]) => (self.known(count)? == 0).then_some(pointer),
             _ => None,
         }
     }
@@ -43,11 +48,22 @@ impl Builder<'_> {
         let bits = match (op, self.known(a)) {
             (Unary::Not, None) => return self.operand_of(Op::Unary(Unary::Not), a),
             (Unary::Not, Some(a)) => !a,
+            (Unary::Flush, None) => return self.is_flushed(a).then_some(a),
+            (Unary::Flush, Some(a)) if a & ty.infinity() == 0 => a & ty.sign_bit(),
+            (Unary::Flush, Some(a)) => a,
             (Unary::CountOnes, Some(a)) => a.count_ones().into(),
             (Unary::LeadingZeros, Some(a)) => (a.leading_zeros() - (64 - ty.bits())).into(),
             _ => return None,
         };
         Some(self.constant(ty, bits))
+    }
+
+    /// Whether a float cannot be subnormal. With `.ftz` on every instruction, most operands cannot.
+    fn is_flushed(&self, value: Value) -> bool {
+        matches!(
+            self.function.producer(value),
+            Some((Op::Unary(Unary::Flush | Unary::Round(_)) | Op::Convert(Conversion::IntToFloat { .. }), _))
+        )
     }
 
     fn fold_binary(&mut self, op: Binary, a: Value, b: Value, ty: Type) -> Option<Value> {
@@ -78,6 +94,11 @@ impl Builder<'_> {
             Mul if b.is_power_of_two() => self.shl(a, u64::from(b.ilog2())),
             UDiv if b.is_power_of_two() => self.ushr(a, u64::from(b.ilog2())),
             URem if b.is_power_of_two() => self.and(a, b - 1),
+            UShr => {
+                let (a, raised_by) = self.with_constant(Shl, a)?;
+                let loses_nothing = b < 64 && self.function.bounds(a).max <= ty.mask() >> b;
+                (raised_by == b && loses_nothing).then_some(a)?
+            }
             Add | And | Or => {
                 let (a, first) = self.with_constant(op, a)?;
                 self.binary(op, a, evaluate(op, first, b, ty)?)

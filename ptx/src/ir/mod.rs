@@ -11,6 +11,7 @@
 //! | Form | Removed by |
 //! |---|---|
 //! | [`Op::Get`] and [`Op::Set`] of a mutable [`Variable`] | `passes::promote_variables` |
+//! | [`Input::FlatThreadIndex`] | `passes::block_shape` |
 //! | Accesses to [`Space::Param`] | `passes::bind_parameters` |
 //! | [`Op::Warp`], and barriers that not all threads reach | `passes::synchronise` |
 //! | Integer addresses and [`Op::ToGeneric`] | `passes::global_pointers`, `passes::window_pointers` |
@@ -21,7 +22,9 @@
 mod bounds;
 mod builder;
 mod edit;
+mod float;
 mod fold;
+mod fold_lanes;
 mod function;
 mod op;
 mod print;
@@ -85,10 +88,25 @@ pub struct Module {
     pub functions: PrimaryMap<Func, Function>,
     /// The shared memory laid out so far.
     pub shared: Layout,
-    /// The local memory that a thread needs, once slots have been laid out.
+    /// The local memory that lasts as long as a thread, and once slots have been laid out, all that it needs.
     pub local: Layout,
     /// Whether any function writes to the output buffer.
     pub prints: bool,
+    pub form: Form,
+}
+
+/// What `passes::synchronise` has done to the kernel's control flow. Each form costs more than the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    /// It is as written.
+    #[default]
+    Direct,
+    /// Threads that exit early skip the code between barriers, but not the barriers.
+    Guarded,
+    /// A dispatcher loop runs the threads from one point of synchronisation to the next.
+    Dispatched,
+    /// Warp operations are such points too.
+    Rendezvous,
 }
 
 impl Module {

@@ -18,8 +18,8 @@ pub enum Op {
     Concat,
     /// The generic address of an offset in shared, local or parameter memory.
     ToGeneric(Space),
-    /// `(pointer, count)`: the pointer moved by a signed count of this type.
-    Offset(Type),
+    /// `(pointer, bytes)`: the pointer moved by a signed `i32` or `i64`.
+    Offset,
 
     /// `(address)`: several results are one vector, aligned to its size.
     Load(Access),
@@ -31,7 +31,7 @@ pub enum Op {
 
     /// Waits for all of the block's threads that have not exited, and orders their memory accesses.
     Barrier,
-    /// `(predicate)`: a barrier that counts the threads whose predicate holds.
+    /// `(id, threads, predicate)`: waits at a named barrier, and counts the threads whose predicate holds.
     BarrierCount,
     /// `(id, threads)`: counts the warp in at a barrier for so many threads, or for all if that is zero.
     NamedBarrier {
@@ -55,7 +55,7 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Unary(_) | Binary(_) | Compare(_) | Select | Fma | Convert(_) | Concat | ToGeneric(_) | Offset(_)
+            Unary(_) | Binary(_) | Compare(_) | Select | Fma | Convert(_) | Concat | ToGeneric(_) | Offset
         )
     }
 
@@ -101,13 +101,12 @@ pub enum Unary {
     Sqrt,
     /// To an integral value.
     Round(Rounding),
-    ApproxSqrt,
-    ApproxRsqrt,
-    ApproxSin,
-    ApproxCos,
-    ApproxExp2,
-    ApproxLog2,
-    ApproxTanh,
+    /// Replaces a subnormal number by the zero of its sign.
+    Flush,
+    /// Within 2 ulps.
+    Rsqrt,
+    /// Within 5 ulps.
+    Tanh,
 }
 
 /// An operation whose arguments and result have one type.
@@ -141,7 +140,6 @@ pub enum Binary {
     FSub,
     FMul,
     FDiv,
-    ApproxDiv,
     /// Ignores a NaN argument, like `FMax`. Either zero is the lesser of two.
     FMin,
     FMax,
@@ -155,7 +153,7 @@ impl Binary {
 
     pub fn is_float(self) -> bool {
         use Binary::*;
-        matches!(self, FAdd | FSub | FMul | FDiv | ApproxDiv | FMin | FMax)
+        matches!(self, FAdd | FSub | FMul | FDiv | FMin | FMax)
     }
 }
 
@@ -273,6 +271,10 @@ pub enum Collective {
     Shuffle,
     /// `(predicate)`: the mask of the lanes that take part and whose predicate holds.
     Ballot,
+    /// `(value)`: the `i32`s of the lanes that take part, combined by a sum, an extreme or a bitwise operation.
+    Reduce(Binary),
+    /// `(value)`: the mask of the lanes that take part and have the same `i32`. Sub-groups lack this.
+    Match,
 }
 
 /// A value that is fixed for the life of a thread.
@@ -283,8 +285,12 @@ pub enum Input {
         axis: u8,
         limit: u32,
     },
-    /// The thread's index in a block that is flattened to one dimension.
-    FlatThreadIndex {
+    /// The thread's index in its block, counted along x, then y, then z.
+    FlatThreadIndex,
+    /// The thread's index in its sub-group, in a kernel whose sub-groups are warps.
+    Lane,
+    /// The index of that sub-group, which is less than `limit`.
+    Warp {
         limit: u32,
     },
     BlockSize(u8),
@@ -304,6 +310,10 @@ pub enum Input {
     /// The offset of the dynamic shared memory.
     DynamicShared,
     DynamicSharedBytes,
+    /// The number of the launch in its context.
+    GridId,
+    /// The nanoseconds in 2³² ticks of [`Op::Clock`].
+    ClockPeriod,
     /// A pointer to the start of shared or local memory.
     Memory(Space),
     /// A zero that no compiler can see through.
@@ -315,6 +325,7 @@ impl Input {
         match self {
             Self::Parameter { ty, .. } | Self::ParameterBlock(ty) | Self::ModuleData(ty) => ty,
             Self::Memory(space) => Type::Pointer(space),
+            Self::GridId | Self::ClockPeriod => Type::I64,
             _ => Type::I32,
         }
     }

@@ -28,7 +28,11 @@ impl FunctionWriter<'_> {
     pub fn arithmetic(&mut self, inst: &InstData) -> Word {
         let (ty, from) = (self.function.ty(inst.results[0]), self.function.ty(inst.args[0]));
         let args = self.ids(&inst.args);
+        if let (Op::Convert(Conversion::ZeroExtend), Some(&original)) = (inst.op, self.truncated.get(&args[0])) {
+            return original;
+        }
         let opcode = match inst.op {
+            Op::Unary(Unary::Flush) => return self.flush(args[0], ty),
             Op::Unary(op) => unary(op, ty),
             Op::Binary(op) => binary(op, ty),
             Op::Compare(op) => compare(op).into(),
@@ -36,7 +40,7 @@ impl FunctionWriter<'_> {
             Op::Fma => Library::fma.into(),
             Op::Convert(conversion) => return self.convert(conversion, args[0], from, ty),
             Op::Concat => return self.concat(args[0], args[1], ty),
-            Op::Offset(element) => return self.offset(args[0], args[1], element, ty),
+            Op::Offset => Core::PtrAccessChain.into(),
             op => unreachable!("the passes leave no `{op}`"),
         };
         match opcode {
@@ -79,6 +83,19 @@ impl FunctionWriter<'_> {
         converted
     }
 
+    fn flush(&mut self, value: Word, ty: Type) -> Word {
+        let integer = ty.as_integer();
+        let bits = self.apply(Core::Bitcast, integer, &[value]);
+        let [exponent, sign] = [ty.infinity(), ty.sign_bit()].map(|mask| {
+            let mask = self.writer.constant(integer, mask);
+            self.apply(Core::BitwiseAnd, integer, &[bits, mask])
+        });
+        let zero = self.writer.constant(integer, 0);
+        let is_tiny = self.apply(Core::IEqual, Type::Bool, &[exponent, zero]);
+        let flushed = self.apply(Core::Select, integer, &[is_tiny, sign, bits]);
+        self.apply(Core::Bitcast, ty, &[flushed])
+    }
+
     fn concat(&mut self, low: Word, high: Word, ty: Type) -> Word {
         let [low, high] = [low, high].map(|half| self.apply(Core::UConvert, ty, &[half]));
         let half = self.writer.constant(ty, (ty.bits() / 2).into());
@@ -86,17 +103,6 @@ impl FunctionWriter<'_> {
         self.apply(Core::BitwiseOr, ty, &[low, shifted])
     }
 
-    fn offset(&mut self, pointer: Word, count: Word, element: Type, ty: Type) -> Word {
-        let Type::Pointer(space) = ty else { unreachable!("the verifier allows only pointers") };
-        if element == Type::I8 {
-            return self.apply(Core::PtrAccessChain, ty, &[pointer, count]);
-        }
-        let element = self.writer.ty(element);
-        let typed = self.writer.pointer(space, element);
-        let base = self.compute(Core::Bitcast, typed, references(&[pointer]));
-        let moved = self.compute(Core::PtrAccessChain, typed, references(&[base, count]));
-        self.apply(Core::Bitcast, ty, &[moved])
-    }
 }
 
 fn unary(op: Unary, ty: Type) -> Opcode {
@@ -113,13 +119,9 @@ fn unary(op: Unary, ty: Type) -> Opcode {
         Unary::Round(Rounding::Zero) => Library::trunc.into(),
         Unary::Round(Rounding::Down) => Library::floor.into(),
         Unary::Round(Rounding::Up) => Library::ceil.into(),
-        Unary::ApproxSqrt => Library::native_sqrt.into(),
-        Unary::ApproxRsqrt => Library::rsqrt.into(),
-        Unary::ApproxSin => Library::sin.into(),
-        Unary::ApproxCos => Library::cos.into(),
-        Unary::ApproxExp2 => Library::exp2.into(),
-        Unary::ApproxLog2 => Library::log2.into(),
-        Unary::ApproxTanh => Library::tanh.into(),
+        Unary::Rsqrt => Library::rsqrt.into(),
+        Unary::Tanh => Library::tanh.into(),
+        Unary::Flush => unreachable!("it takes several instructions"),
     }
 }
 
@@ -151,7 +153,6 @@ fn binary(op: Binary, ty: Type) -> Opcode {
         Binary::FSub => Core::FSub.into(),
         Binary::FMul => Core::FMul.into(),
         Binary::FDiv => Core::FDiv.into(),
-        Binary::ApproxDiv => Library::native_divide.into(),
         Binary::FMin => Library::fmin.into(),
         Binary::FMax => Library::fmax.into(),
     }
