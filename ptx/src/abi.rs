@@ -17,6 +17,9 @@ pub mod module_header {
     /// Offset of the `u64` address of the context's [output buffer](super::output). It may be null
     /// until the first launch of a kernel that [prints](super::Interface::prints).
     pub const OUTPUT: u64 = 8;
+    /// Offset of a `u32` that starts as zero. A kernel stores its fault here too, in the device's own memory,
+    /// where threads that wait for the stopped one look for it.
+    pub const FAULT_COPY: u64 = 128;
     /// The header's size.
     pub const SIZE: u64 = 256;
 }
@@ -52,7 +55,7 @@ pub enum Fault {
     Trap = 2,
     /// An indirect call or branch to something that is not one of its targets.
     InvalidTarget = 3,
-    /// Recursion past the thread's stack.
+    /// Recursion or `alloca` past the thread's stack.
     StackOverflow = 4,
 }
 
@@ -73,13 +76,30 @@ pub struct Options {
     pub block: Option<[u32; 3]>,
     /// The device's limit on the total size of a kernel's arguments.
     pub max_argument_bytes: u32,
-    /// Each thread's stack, in kernels that recurse.
+    /// Each thread's stack, in kernels that recurse or use `alloca`.
     pub stack_bytes: u32,
+    /// What to tune for. The code is right on either.
+    pub processor: Processor,
+    /// A promise that the kernel can reach no allocation of [`LARGE_ALLOCATION`] bytes or more. A 32-bit index
+    /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses.
+    pub small_allocations: bool,
+}
+
+/// The size at which the ends of a 32-bit index's range come into use. See [`Options::small_allocations`].
+pub const LARGE_ALLOCATION: u64 = (1 << 31) - (1 << 20);
+
+/// A kind of device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Processor {
+    /// Lanes are hardware threads' SIMD channels.
+    Gpu,
+    /// Lanes are made by vectorising a loop over the work-group.
+    Cpu,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { block: None, max_argument_bytes: 2048, stack_bytes: 1024 }
+        Self { block: None, max_argument_bytes: 2048, stack_bytes: 1024, processor: Processor::Gpu, small_allocations: false }
     }
 }
 
@@ -110,6 +130,10 @@ pub enum Argument {
     DynamicSharedBytes,
     /// The launch's block size along this axis, as a `u32`.
     BlockSize(u8),
+    /// The number of the launch in its context, from 1, as a `u64`.
+    GridId,
+    /// The nanoseconds in 2³² ticks of the device's clock, as a `u64`.
+    ClockPeriod,
     /// A `u32` zero that the driver's compiler cannot see through.
     Zero,
 }

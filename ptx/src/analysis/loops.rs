@@ -7,8 +7,8 @@ use crate::ir::Block;
 
 pub struct Loops {
     pub natural: Vec<Loop>,
-    /// Targets of edges that close a cycle with more than one entry.
-    pub irreducible: Vec<Block>,
+    /// Cycles with more than one entry. Each includes the blocks that lead into it from the side.
+    pub irreducible: Vec<Loop>,
 }
 
 pub struct Loop {
@@ -26,27 +26,29 @@ impl Loops {
         for &header in cfg.order() {
             let (latches, others): (Vec<_>, Vec<_>) =
                 cfg.latches(header).partition(|&latch| dominators.dominates(header, latch));
-            if !others.is_empty() {
-                loops.irreducible.push(header);
-            }
-            if !latches.is_empty() {
-                let inside =
-                    |block| if block == header { &[] } else { cfg.predecessors(block) }.iter().copied();
-                let mut blocks = postorder(latches.iter().copied(), inside);
-                blocks.sort_by_key(|&block| cfg.position(block));
-                loops.natural.push(Loop {
-                    header,
-                    latches,
-                    members: blocks.iter().copied().collect(),
-                    blocks,
-                });
-            }
+            loops.natural.extend(Loop::new(cfg, header, latches));
+            loops.irreducible.extend(Loop::new(cfg, header, others));
         }
         loops
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Loop> {
+        self.natural.iter().chain(&self.irreducible)
     }
 }
 
 impl Loop {
+    fn new(cfg: &Cfg, header: Block, latches: Vec<Block>) -> Option<Self> {
+        latches.first()?;
+        let inside = |block| {
+            let predecessors = if block == header { &[] } else { cfg.predecessors(block) }.iter().copied();
+            predecessors.filter(|&from| cfg.position(from) >= cfg.position(header))
+        };
+        let mut blocks = postorder(latches.iter().copied(), inside);
+        blocks.sort_by_key(|&block| cfg.position(block));
+        Some(Self { header, latches, members: blocks.iter().copied().collect(), blocks })
+    }
+
     pub fn contains(&self, block: Block) -> bool {
         self.members.contains(&block)
     }

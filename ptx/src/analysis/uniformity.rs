@@ -4,6 +4,7 @@
 //! them are left out, so that a thread which returns early does not make the rest look divergent.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use super::{Cfg, Dominators, postorder};
 use crate::abi::WARP_SIZE;
@@ -43,6 +44,9 @@ pub struct Uniformity<'f> {
     values: SecondaryMap<Value, Variance>,
     /// How much threads can differ in whether, and how often, they run a block.
     control: SecondaryMap<Block, Variance>,
+    /// How much threads can differ in which way they leave a block.
+    branches: SecondaryMap<Block, Variance>,
+    joins: Dominators,
 }
 
 impl<'f> Uniformity<'f> {
@@ -54,8 +58,9 @@ impl<'f> Uniformity<'f> {
         }
         let onwards = |block| full.successors(block).iter().copied().filter(|&next| relevant[next]);
         let cfg = Cfg::from_edges(Block::ENTRY, onwards);
-        let mut uniformity =
-            Self { function, cfg, values: SecondaryMap::new(), control: SecondaryMap::new() };
+        let joins = post_dominators(function, &cfg);
+        let (values, control, branches) = Default::default();
+        let mut uniformity = Self { function, cfg, values, control, branches, joins };
         uniformity.solve();
         uniformity
     }
@@ -76,21 +81,30 @@ impl<'f> Uniformity<'f> {
         })
     }
 
+    /// The blocks whose branch can send the lanes of one warp both ways, each of which leads to a site.
+    pub fn forks(&self) -> impl Iterator<Item = Block> {
+        self.cfg.order().iter().copied().filter(|&block| self.branches[block] > Variance::BETWEEN_WARPS)
+    }
+
+    /// All that lies between a branch and its join.
+    pub fn between(&self, branch: Block) -> Vec<Block> {
+        let join = self.join(branch);
+        let onwards =
+            |block| self.cfg.successors(block).iter().copied().filter(move |&next| Some(next) != join);
+        postorder(onwards(branch), onwards)
+    }
+
     fn of(&self, value: Value) -> Variance {
         match self.function.as_input(value) {
-            // A kernel with warp operations is shaped so that x runs along a warp.
-            Some(Input::ThreadIndex { axis: 0, .. } | Input::FlatThreadIndex { .. }) => {
-                Variance::LowBits(WARP_SIZE.ilog2())
-            }
-            Some(Input::ThreadIndex { .. }) => Variance::BETWEEN_WARPS,
+            Some(Input::ThreadIndex { .. } | Input::FlatThreadIndex) => Variance::ANY,
+            Some(Input::Lane) => Variance::LowBits(WARP_SIZE.ilog2()),
+            Some(Input::Warp { .. }) => Variance::BETWEEN_WARPS,
             _ => self.values[value],
         }
     }
 
     fn solve(&mut self) {
         let function = self.function;
-        let joins = self.post_dominators();
-        let mut branches = SecondaryMap::<Block, Variance>::new();
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in self.cfg.order().to_vec() {
@@ -106,9 +120,9 @@ impl<'f> Uniformity<'f> {
                 }
                 let condition = function.blocks[block].terminator.condition();
                 let variance = condition.map_or(Variance::None, |condition| self.of(condition).smeared());
-                if self.cfg.successors(block).len() > 1 && variance > branches[block] {
-                    branches[block] = variance;
-                    self.diverge(block, joins.parent(block), variance);
+                if self.cfg.successors(block).len() > 1 && variance > self.branches[block] {
+                    self.branches[block] = variance;
+                    self.diverge(block, variance);
                     changed = true;
                 }
             }
@@ -121,35 +135,21 @@ impl<'f> Uniformity<'f> {
         variance > old
     }
 
-    /// Marks all that lies between a branch and the block where its paths have met again.
-    fn diverge(&mut self, branch: Block, join: Option<Block>, variance: Variance) {
-        let onwards =
-            |block| if Some(block) == join { &[] } else { self.cfg.successors(block) }.iter().copied();
-        for block in postorder(self.cfg.successors(branch).iter().copied(), onwards) {
-            if Some(block) != join {
-                self.control[block] = self.control[block].max(variance);
-            }
+    fn diverge(&mut self, branch: Block, variance: Variance) {
+        let between = self.between(branch);
+        for &block in &between {
+            self.control[block] = self.control[block].max(variance);
+        }
+        for block in between.into_iter().chain(self.join(branch)) {
             for &param in &self.function.blocks[block].params {
                 self.raise(param, variance);
             }
         }
     }
 
-    /// Post-dominators, with an invented exit after every dead end and every loop that has no other.
-    fn post_dominators(&self) -> Dominators {
-        let cfg = &self.cfg;
-        let mut ends: Vec<_> =
-            cfg.order().iter().copied().filter(|&block| cfg.successors(block).is_empty()).collect();
-        let exit = self.function.blocks.next_key();
-        loop {
-            let backwards =
-                |block| if block == exit { &ends[..] } else { cfg.predecessors(block) }.iter().copied();
-            let reversed = Cfg::from_edges(exit, backwards);
-            match cfg.order().iter().rev().find(|&&block| !reversed.contains(block)) {
-                Some(&latch) => ends.push(latch),
-                None => return Dominators::new(&reversed),
-            }
-        }
+    /// The block where a branch's paths have met again.
+    fn join(&self, branch: Block) -> Option<Block> {
+        self.joins.parent(branch).filter(|&join| self.cfg.contains(join))
     }
 
     fn of_result(&self, inst: &InstData) -> Variance {
@@ -167,7 +167,9 @@ impl<'f> Uniformity<'f> {
                 space: Space::Global | Space::Shared | Space::Param,
                 consistency: Consistency::Weak,
             }) => widest.smeared(),
-            Op::Warp(Collective::Ballot) => self.of(args[0]).smeared().max(Variance::BETWEEN_WARPS),
+            Op::Warp(Collective::Ballot | Collective::Reduce(_)) => {
+                self.of(args[0]).smeared().max(Variance::BETWEEN_WARPS)
+            }
             Op::Warp(Collective::Shuffle) => {
                 let agreed = self.of(args[1]).min(self.of(args[2])).smeared();
                 agreed.max(self.of(args[0]).smeared()).max(Variance::BETWEEN_WARPS)
@@ -216,4 +218,25 @@ impl<'f> Uniformity<'f> {
             Variance::ANY
         }
     }
+}
+
+/// Post-dominators, with an invented exit after every dead end and every loop that has no other.
+fn post_dominators(function: &Function, cfg: &Cfg) -> Dominators {
+    let is_dead_end = |&block: &Block| cfg.successors(block).is_empty();
+    let mut ends: Vec<_> = cfg.order().iter().copied().filter(is_dead_end).collect();
+    let leading_to =
+        |ends: &[Block]| postorder(ends.iter().copied(), |block| cfg.predecessors(block).iter().copied());
+    let mut can_end: FxHashSet<_> = leading_to(&ends).into_iter().collect();
+    for &block in cfg.order().iter().rev() {
+        if !can_end.contains(&block) {
+            // At the end of the outermost loop, it leaves the joins inside as they are.
+            let onwards = postorder([block], |block| cfg.successors(block).iter().copied());
+            let header = onwards.into_iter().min_by_key(|&block| cfg.position(block)).unwrap_or(block);
+            can_end.extend(leading_to(&[header]));
+            ends.extend(cfg.latches(header));
+        }
+    }
+    let exit = function.blocks.next_key();
+    let backwards = |block| if block == exit { &ends[..] } else { cfg.predecessors(block) }.iter().copied();
+    Dominators::new(&Cfg::from_edges(exit, backwards))
 }

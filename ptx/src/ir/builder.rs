@@ -180,7 +180,7 @@ impl<'f> Builder<'f> {
 
     /// Moves a pointer by a signed number of bytes.
     pub fn offset(&mut self, pointer: Value, bytes: Value) -> Value {
-        self.compute(Op::Offset(Type::I8), &[pointer, bytes], self.ty(pointer))
+        self.compute(Op::Offset, &[pointer, bytes], self.ty(pointer))
     }
 
     pub fn load(&mut self, access: Access, address: Value, ty: Type) -> Value {
@@ -214,7 +214,7 @@ impl<'f> Builder<'f> {
 
     /// The thread's index in its block, counted along x, then y, then z.
     pub fn flat_thread_index(&mut self) -> Value {
-        self.input(Input::FlatThreadIndex { limit: MAX_THREADS })
+        self.input(Input::FlatThreadIndex)
     }
 
     pub fn lane(&mut self) -> Value {
@@ -310,6 +310,9 @@ impl<'f> Builder<'f> {
         let field = self.add(module, module_header::FAULT_WORD);
         let word = self.load(Access::weak(Space::Global), field, Type::I64);
         self.store(Access::weak(Space::Global), word, code);
+        let copy = self.add(module, module_header::FAULT_COPY);
+        self.store(Access::relaxed(Space::Global, Scope::Device), copy, code);
+        self.function.may_fault = true;
         self.leave(Terminator::Exit);
     }
 

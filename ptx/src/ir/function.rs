@@ -21,6 +21,8 @@ pub struct Function {
     pub slots: PrimaryMap<Slot, SlotData>,
     /// Each frame's caller, which precedes it. Frames that do not nest can share memory.
     pub frames: PrimaryMap<Frame, Option<Frame>>,
+    /// Whether a [fault](super::Builder::fault) was built in it.
+    pub may_fault: bool,
     values: PrimaryMap<Value, ValueData>,
     /// Constants and inputs exist once, so that equal ones are the same value.
     interned: FxHashMap<(Type, Definition), Value>,
@@ -151,6 +153,7 @@ impl Function {
             variables: PrimaryMap::new(),
             slots: PrimaryMap::new(),
             frames: [None].into_iter().collect(),
+            may_fault: false,
             values: PrimaryMap::new(),
             interned: FxHashMap::default(),
         }

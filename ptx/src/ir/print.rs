@@ -9,6 +9,9 @@ use crate::analysis::{CallGraph, Cfg};
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        if self.form != Form::Direct {
+            writeln!(f, "form {}", mnemonic(self.form))?;
+        }
         for &func in CallGraph::new(self).callees_first().iter().rev() {
             write!(f, "{func} {}", self.functions[func])?;
         }
@@ -135,7 +138,7 @@ impl Display for Input {
         let letter = |axis: u8| char::from(b'x' + axis);
         match *self {
             Self::ThreadIndex { axis, .. } => write!(f, "%thread_index.{}", letter(axis)),
-            Self::FlatThreadIndex { .. } => write!(f, "%flat_thread_index"),
+            Self::Warp { .. } => write!(f, "%warp"),
             Self::BlockSize(axis) => write!(f, "%block_size.{}", letter(axis)),
             Self::BlockIndex(axis) => write!(f, "%block_index.{}", letter(axis)),
             Self::GridSize(axis) => write!(f, "%grid_size.{}", letter(axis)),

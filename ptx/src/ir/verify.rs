@@ -90,7 +90,7 @@ impl Verifier<'_> {
             (Op::Convert(conversion), &[from], &[to]) => converts(conversion, from, to),
             (Op::Concat, &[low, high], &[whole]) => low == high && converts(Conversion::High, whole, high),
             (Op::ToGeneric(_), [I32], [I64]) => true,
-            (Op::Offset(_), &[pointer @ Pointer(_), I32 | I64], &[result]) => pointer == result,
+            (Op::Offset, &[pointer @ Pointer(_), I32 | I64], &[result]) => pointer == result,
             (Op::Load(access), [address], data) | (Op::Store(access), [address, data @ ..], []) => {
                 addresses(access, *address) && is_data(data)
             }
@@ -102,12 +102,13 @@ impl Verifier<'_> {
                     && result.is_float() == (op == Atomic::FAdd)
             }
             (Op::Fence(..) | Op::Barrier, [], []) | (Op::Clock, [], [I64]) => true,
-            (Op::BarrierCount, [Bool], [I32]) | (Op::NamedBarrier { .. }, [I32, I32], []) => true,
+            (Op::BarrierCount, [I32, I32, Bool], [I32]) | (Op::NamedBarrier { .. }, [I32, I32], []) => true,
             (Op::Warp(op), [I32, args @ ..], results) | (Op::Subgroup(op), args, results) => matches!(
                 (op, args, results),
                 (Collective::Sync, [], [])
                     | (Collective::Shuffle, [I32, I32], [I32])
                     | (Collective::Ballot, [Bool], [I32])
+                    | (Collective::Reduce(_) | Collective::Match, [I32], [I32])
             ),
             (Op::Call(callee), args, results) => {
                 let callee = &self.module.functions[callee];

@@ -2,7 +2,7 @@
 
 use super::{Instruction, Lowering, Result};
 use crate::Error;
-use crate::ir::{Collective, Op, Type};
+use crate::ir::{Collective, Op, Type, Value};
 use crate::syntax::ast::ScalarType::{B32, Pred, U32};
 use crate::syntax::ast::Word;
 
@@ -37,17 +37,19 @@ impl Lowering<'_> {
     fn barrier_reduction(&mut self, instruction: &mut Instruction) -> Result {
         let operation = instruction.require(&[Word::Popc, Word::And, Word::Or])?;
         instruction.ty(if operation == Word::Popc { &[U32] } else { &[Pred] })?;
-        if instruction.operands.len() == 4 {
-            return Err(Error::unsupported("a reducing barrier for part of a block is not supported"));
-        }
-        self.compute_from(instruction, [U32, Pred], |this, [_id, holds]| {
+        let reduce = |this: &mut Self, [id, threads, holds]: [Value; 3]| {
             let counted = if operation == Word::And { this.not(holds) } else { holds };
-            let count = this.emit(Op::BarrierCount, &[counted], &[Type::I32])[0];
+            let count = this.emit(Op::BarrierCount, &[id, threads, counted], &[Type::I32])[0];
             match operation {
                 Word::And => this.equal(count, 0),
                 Word::Or => this.not_equal(count, 0),
                 _ => count,
             }
-        })
+        };
+        if instruction.operands.len() == 4 {
+            return self.compute_from(instruction, [U32, U32, Pred], reduce);
+        }
+        let all = self.i32(0);
+        self.compute_from(instruction, [U32, Pred], |this, [id, holds]| reduce(this, [id, all, holds]))
     }
 }

@@ -1,7 +1,8 @@
-//! Operations among the lanes of a warp, all built from shuffles and ballots.
+//! Operations among the lanes of a warp.
 
 use super::operand::is_signed;
 use super::{Instruction, Lowering, Result};
+use crate::Error;
 use crate::abi::WARP_SIZE;
 use crate::ir::{Binary, Builder, Collective, Op, Type, Value};
 use crate::syntax::ast::ScalarType::{B32, B64, Pred, S32, U32};
@@ -14,11 +15,17 @@ const LANE_BITS: u64 = WARP_SIZE as u64 - 1;
 struct Members(Option<Value>);
 
 impl Members {
-    fn ballot(self, builder: &mut Builder, predicate: Value) -> Value {
+    fn perform(self, builder: &mut Builder, collective: Collective, args: &[Value]) -> Value {
         match self.0 {
-            Some(members) => builder.warp_ballot(members, predicate),
-            None => builder.subgroup_ballot(predicate),
+            Some(members) => {
+                builder.emit(Op::Warp(collective), &[&[members], args].concat(), &[Type::I32])[0]
+            }
+            None => builder.emit(Op::Subgroup(collective), args, &[Type::I32])[0],
         }
+    }
+
+    fn ballot(self, builder: &mut Builder, predicate: Value) -> Value {
+        self.perform(builder, Collective::Ballot, &[predicate])
     }
 
     /// The members that have not exited.
@@ -28,31 +35,7 @@ impl Members {
     }
 
     fn shuffle(self, builder: &mut Builder, value: Value, lane: Value) -> Value {
-        match self.0 {
-            Some(members) => {
-                builder.emit(Op::Warp(Collective::Shuffle), &[members, value, lane], &[Type::I32])[0]
-            }
-            None => builder.subgroup_shuffle(value, lane),
-        }
-    }
-
-    /// Folds over the lanes that are present, each of which does the same.
-    fn fold(
-        self,
-        builder: &mut Builder,
-        initial: Value,
-        step: impl FnOnce(&mut Builder, Value, Value) -> Value,
-    ) -> Value {
-        let present = self.present(builder);
-        let [_, folded] = builder.repeat([present, initial], |builder, [remaining, so_far]| {
-            let (lane, one) = (builder.highest_bit(remaining), builder.i32(1));
-            let lane = builder.and(lane, LANE_BITS);
-            let (bit, next) = (builder.shl(one, lane), step(builder, so_far, lane));
-            let others = builder.not(bit);
-            let remaining = builder.and(remaining, others);
-            (builder.not_equal(remaining, 0), [remaining, next])
-        });
-        folded
+        self.perform(builder, Collective::Shuffle, &[value, lane])
     }
 }
 
@@ -62,6 +45,15 @@ impl Lowering<'_> {
         let mask: Option<&Spanned<Operand>> =
             if instruction.flag(Word::Sync) { instruction.operands.split_off_last() } else { None };
         mask.map(|mask| self.read(mask, B32)).transpose().map(Members)
+    }
+
+    /// Takes the mask of an instruction that has no older form.
+    fn required_members(&mut self, instruction: &mut Instruction) -> Result<Members> {
+        let members = self.members(instruction)?;
+        members
+            .0
+            .map(|_| members)
+            .ok_or_else(|| Error::invalid(format!("`{}` needs `.sync`", instruction.opcode)))
     }
 
     pub fn shfl(&mut self, instruction: &mut Instruction) -> Result {
@@ -128,24 +120,25 @@ impl Lowering<'_> {
     pub fn match_lanes(&mut self, instruction: &mut Instruction) -> Result {
         let mode = instruction.require(&[Word::Any, Word::All])?;
         let ty = instruction.ty(&[B32, B64])?;
-        let members = self.members(instruction)?;
+        let members = self.required_members(instruction)?;
         let [destination, value] = instruction.operands()?;
         let value = self.read(value, ty)?;
-        let (words, nobody) = (self.split(value, Type::I32), self.i32(0));
-        let peers = members.fold(self, nobody, |builder, peers, lane| {
-            let theirs: Vec<_> = words.iter().map(|&word| members.shuffle(builder, word, lane)).collect();
-            let theirs = builder.concat(&theirs);
-            let is_peer = builder.equal(theirs, value);
-            let bit = builder.indicator(is_peer, Type::I32);
-            let bit = builder.shl(bit, lane);
-            builder.or(peers, bit)
-        });
+        let words = self.split(value, Type::I32);
         if mode == Word::Any {
+            let peers = words.iter().fold(self.i32(u32::MAX), |so_far, &word| {
+                let peers = members.perform(self, Collective::Match, &[word]);
+                self.and(peers, so_far)
+            });
             return self.write(destination, peers);
         }
         let present = members.present(self);
-        let all_agree = self.equal(peers, present);
-        let mask = self.select(all_agree, peers, 0);
+        let leader = self.highest_bit(present);
+        let leaders: Vec<_> = words.iter().map(|&word| members.shuffle(self, word, leader)).collect();
+        let leaders = self.concat(&leaders);
+        let differs = self.not_equal(leaders, value);
+        let dissenters = members.ballot(self, differs);
+        let all_agree = self.equal(dissenters, 0);
+        let mask = self.select(all_agree, present, 0);
         self.write_pair(destination, mask, all_agree)
     }
 
@@ -154,23 +147,19 @@ impl Lowering<'_> {
             instruction.require(&[Word::Add, Word::Min, Word::Max, Word::And, Word::Or, Word::Xor])?;
         let is_bitwise = matches!(operation, Word::And | Word::Or | Word::Xor);
         let ty = instruction.ty(if is_bitwise { &[B32] } else { &[U32, S32] })?;
-        let (combine, identity) = match (operation, is_signed(ty)) {
-            (Word::Add, _) => (Binary::Add, 0),
-            (Word::Min, true) => (Binary::SMin, i32::MAX.cast_unsigned()),
-            (Word::Min, false) => (Binary::UMin, u32::MAX),
-            (Word::Max, true) => (Binary::SMax, i32::MIN.cast_unsigned()),
-            (Word::Max, false) => (Binary::UMax, 0),
-            (Word::And, _) => (Binary::And, u32::MAX),
-            (Word::Or, _) => (Binary::Or, 0),
-            _ => (Binary::Xor, 0),
+        let combine = match (operation, is_signed(ty)) {
+            (Word::Add, _) => Binary::Add,
+            (Word::Min, true) => Binary::SMin,
+            (Word::Min, false) => Binary::UMin,
+            (Word::Max, true) => Binary::SMax,
+            (Word::Max, false) => Binary::UMax,
+            (Word::And, _) => Binary::And,
+            (Word::Or, _) => Binary::Or,
+            _ => Binary::Xor,
         };
-        let members = self.members(instruction)?;
+        let members = self.required_members(instruction)?;
         self.compute_from(instruction, [ty], |this, [value]| {
-            let identity = this.i32(identity);
-            members.fold(this, identity, |builder, so_far, lane| {
-                let theirs = members.shuffle(builder, value, lane);
-                builder.binary(combine, so_far, theirs)
-            })
+            members.perform(this, Collective::Reduce(combine), &[value])
         })
     }
 }

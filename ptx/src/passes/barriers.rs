@@ -1,5 +1,7 @@
 //! Builds CUDA's counting and named barriers from the plain one, warp operations and shared memory.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::promote_variables;
 use crate::abi::WARP_SIZE;
 use crate::analysis::Cfg;
@@ -12,64 +14,135 @@ const ARRIVED: u64 = 0xffff;
 pub fn run(module: &mut Module, block: Option<[u32; 3]>) {
     let Module { functions, shared, .. } = module;
     let kernel = &mut functions[Func::KERNEL];
-    use_plain_barriers(kernel, block);
+    let whole_block = block.map(|[x, y, z]| (x * y * z).next_multiple_of(WARP_SIZE));
+    let arrivals = WholeBlockArrivals::new(kernel, whole_block);
+    let mut memory = Memory { shared, starts: FxHashMap::default(), words: Vec::new() };
+    let [counted_before, counted] = [Type::I32; 2].map(|ty| kernel.variables.push(ty));
 
-    let mut words = Vec::new();
-    let mut reserve = |count: u64| {
-        let start = shared.reserve(4 * count, 4);
-        words.extend((0..count).map(|index| start + 4 * index));
-        start
+    kernel.rewrite(|builder, inst| {
+        let InstData { op, args, results, .. } = builder.function.insts[inst].clone();
+        let (wait, predicate) = match op {
+            Op::NamedBarrier { wait } => (wait, None),
+            Op::BarrierCount => (true, Some(args[2])),
+            _ => return None,
+        };
+        // A barrier at which the whole block waits needs no name.
+        let is_plain = if wait && !arrivals.may_meet(builder.function.as_constant(args[0])) {
+            is_for_whole_block(builder, args[1], whole_block)
+        } else {
+            builder.bool(false)
+        };
+        when_possible(builder, is_plain, |builder| match predicate {
+            Some(predicate) => {
+                let total = count(builder, memory.start(Part::Counter), counted_before, predicate);
+                builder.set(counted, total);
+            }
+            None => _ = builder.emit(Op::Barrier, &[], &[]),
+        });
+        let is_named = builder.not(is_plain);
+        when_possible(builder, is_named, |builder| {
+            let barrier =
+                Named { state: word_of(builder, memory.start(Part::States), args[0]), threads: args[1] };
+            let Some(predicate) = predicate else { return barrier.arrive(builder, wait) };
+            let counter = word_of(builder, memory.start(Part::NamedCounters), args[0]);
+            let total = barrier.count(builder, counter, predicate);
+            builder.set(counted, total);
+        });
+        Some(results.iter().map(|_| builder.get(counted)).collect())
+    });
+    if !memory.words.is_empty() {
+        kernel.prepend(Block::ENTRY, |builder| memory.clear(builder));
+    }
+    promote_variables::run(kernel);
+}
+
+fn when_possible(builder: &mut Builder, condition: Value, then: impl FnOnce(&mut Builder)) {
+    match builder.function.as_constant(condition) {
+        Some(0) => {}
+        Some(_) => then(builder),
+        None => builder.when(condition, |builder| then(builder)),
+    }
+}
+
+fn is_for_whole_block(builder: &mut Builder, threads: Value, whole_block: Option<u32>) -> Value {
+    let all = match whole_block {
+        Some(all) => builder.i32(all),
+        None => builder.threads_in_block(),
     };
-    let counter = kernel.contains(|op| op == Op::BarrierCount).then(|| reserve(1));
-    let states = kernel.contains(|op| matches!(op, Op::NamedBarrier { .. })).then(|| reserve(NAMED_BARRIERS));
-    if words.is_empty() {
-        return;
+    let (is_default, is_fewer) = (builder.equal(threads, 0), builder.less(false, threads, all));
+    let is_all = builder.not(is_fewer);
+    builder.or(is_default, is_all)
+}
+
+/// The barriers at which some warps may only arrive, while the rest of the block waits.
+enum WholeBlockArrivals {
+    At(FxHashSet<u64>),
+    /// Some ids are computed.
+    Anywhere,
+}
+
+impl WholeBlockArrivals {
+    fn new(kernel: &Function, whole_block: Option<u32>) -> Self {
+        let cfg = Cfg::new(kernel);
+        let barriers = || kernel.insts_in(cfg.order()).filter(|inst| inst.op.is_barrier());
+        let is_partial = |threads| {
+            kernel.as_constant(threads).zip(whole_block).is_some_and(|(threads, all)| threads < all.into())
+        };
+        let ids: FxHashSet<_> = barriers()
+            .filter(|inst| inst.op == Op::NamedBarrier { wait: false } && !is_partial(inst.args[1]))
+            .map(|inst| kernel.as_constant(inst.args[0]))
+            .collect();
+        let is_computed =
+            |inst: &InstData| kernel.as_constant(inst.args[0]).is_none() && !is_partial(inst.args[1]);
+        if !ids.is_empty() && barriers().any(is_computed) {
+            return Self::Anywhere;
+        }
+        Self::At(ids.into_iter().flatten().collect())
     }
 
-    let counted_before = kernel.variables.push(Type::I32);
-    kernel.rewrite(|builder, inst| {
-        let InstData { op, args, .. } = builder.function.insts[inst].clone();
-        match op {
-            Op::BarrierCount => {
-                Some(Values::from_slice(&[count(builder, counter?, counted_before, args[0])]))
-            }
-            Op::NamedBarrier { wait } => {
-                arrive(builder, states?, args[0], args[1], wait);
-                Some(Values::new())
-            }
-            _ => None,
+    fn may_meet(&self, id: Option<u64>) -> bool {
+        match self {
+            Self::At(ids) => id.is_some_and(|id| ids.contains(&id)),
+            Self::Anywhere => true,
         }
-    });
-    kernel.prepend(Block::ENTRY, |builder| {
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Counter,
+    States,
+    NamedCounters,
+}
+
+/// The shared memory of the barriers. Each part gets its room when it is first needed.
+struct Memory<'a> {
+    shared: &'a mut Layout,
+    starts: FxHashMap<Part, u64>,
+    words: Vec<u64>,
+}
+
+impl Memory<'_> {
+    fn start(&mut self, part: Part) -> u64 {
+        *self.starts.entry(part).or_insert_with(|| {
+            let count = if part == Part::Counter { 1 } else { NAMED_BARRIERS };
+            let start = self.shared.reserve(4 * count, 4);
+            self.words.extend((0..count).map(|index| start + 4 * index));
+            start
+        })
+    }
+
+    fn clear(&self, builder: &mut Builder) {
         let (index, zero) = (builder.flat_thread_index(), builder.i32(0));
         let is_first = builder.equal(index, 0);
         builder.when(is_first, |builder| {
-            for word in words {
+            for &word in &self.words {
                 let address = builder.constant(Type::I32, word);
                 builder.store(Access::weak(Space::Shared), address, zero);
             }
         });
         builder.emit(Op::Barrier, &[], &[]);
-    });
-    promote_variables::run(kernel);
-}
-
-/// A barrier at which the whole block waits needs no name.
-fn use_plain_barriers(kernel: &mut Function, block: Option<[u32; 3]>) {
-    let arrivals: Vec<_> = (kernel.insts_in(Cfg::new(kernel).order()))
-        .filter(|inst| inst.op == Op::NamedBarrier { wait: false })
-        .map(|inst| kernel.as_constant(inst.args[0]))
-        .collect();
-    let whole_block = block.map(|[x, y, z]| u64::from((x * y * z).next_multiple_of(WARP_SIZE)));
-    kernel.rewrite(|builder, inst| {
-        let InstData { op: Op::NamedBarrier { wait: true }, args, .. } = &builder.function.insts[inst] else {
-            return None;
-        };
-        let (id, threads) = (builder.function.as_constant(args[0]), builder.function.as_constant(args[1])?);
-        let has_arrivals = arrivals.iter().any(|&other| other.zip(id).is_none_or(|(other, id)| other == id));
-        (!has_arrivals && (threads == 0 || Some(threads) == whole_block))
-            .then(|| builder.emit(Op::Barrier, &[], &[]))
-    });
+    }
 }
 
 /// The counter only ever rises, which saves the third barrier that resetting it would take.
@@ -86,27 +159,40 @@ fn count(builder: &mut Builder, counter: u64, counted_before: Variable, predicat
     builder.sub(total, before)
 }
 
-/// One lane arrives for its warp, and spins until the last warp has started the next generation.
-fn arrive(builder: &mut Builder, states: u64, id: Value, threads: Value, wait: bool) {
-    let ordered =
-        |ordering| Access { space: Space::Shared, consistency: Consistency::Atomic(ordering, Scope::Block) };
+/// The address of a named barrier's word in an array.
+fn word_of(builder: &mut Builder, first: u64, id: Value) -> Value {
     let id = builder.and(id, NAMED_BARRIERS - 1);
     let offset = builder.mul(id, 4);
-    let state = builder.add(offset, states);
+    builder.add(offset, first)
+}
 
-    let (is_all, all) = (builder.equal(threads, 0), builder.threads_in_block());
-    let threads = builder.select(is_all, all, threads);
-    let rounded_up = builder.add(threads, u64::from(WARP_SIZE - 1));
-    let warps = builder.binary(Binary::UDiv, rounded_up, u64::from(WARP_SIZE));
+#[derive(Clone, Copy)]
+struct Named {
+    state: Value,
+    /// Zero for the whole block.
+    threads: Value,
+}
 
-    let (everyone, yes) = (builder.i32(u32::MAX), builder.bool(true));
-    builder.emit(Op::Fence(Ordering::AcquireRelease, Scope::Block), &[], &[]);
-    let present = builder.warp_ballot(everyone, yes);
-    let (leader, lane) = (builder.highest_bit(present), builder.lane());
-    let is_leader = builder.equal(lane, leader);
-    builder.when(is_leader, |builder| {
-        let old =
-            builder.atomic_update(ordered(Ordering::AcquireRelease), state, Type::I32, |builder, old| {
+impl Named {
+    /// One lane arrives for its warp, and spins until the last warp has started the next generation.
+    fn arrive(self, builder: &mut Builder, wait: bool) {
+        let ordered = |ordering| Access {
+            space: Space::Shared,
+            consistency: Consistency::Atomic(ordering, Scope::Block),
+        };
+        let (is_all, all) = (builder.equal(self.threads, 0), builder.threads_in_block());
+        let threads = builder.select(is_all, all, self.threads);
+        let rounded_up = builder.add(threads, u64::from(WARP_SIZE - 1));
+        let warps = builder.binary(Binary::UDiv, rounded_up, u64::from(WARP_SIZE));
+
+        let (everyone, yes) = (builder.i32(u32::MAX), builder.bool(true));
+        builder.emit(Op::Warp(Collective::Sync), &[everyone], &[]);
+        let present = builder.warp_ballot(everyone, yes);
+        let (leader, lane) = (builder.highest_bit(present), builder.lane());
+        let is_leader = builder.equal(lane, leader);
+        builder.when(is_leader, |builder| {
+            let access = ordered(Ordering::AcquireRelease);
+            let old = builder.atomic_update(access, self.state, Type::I32, |builder, old| {
                 let joined = builder.add(old, 1);
                 let arrived = builder.and(joined, ARRIVED);
                 let is_last = builder.equal(arrived, warps);
@@ -114,15 +200,32 @@ fn arrive(builder: &mut Builder, states: u64, id: Value, threads: Value, wait: b
                 let next_generation = builder.add(full, 1);
                 builder.select(is_last, next_generation, joined)
             });
+            if wait {
+                builder.repeat([], |builder, []| {
+                    let now = builder.load(ordered(Ordering::Acquire), self.state, Type::I32);
+                    let difference = builder.xor(now, old);
+                    (builder.less(false, difference, ARRIVED + 1), [])
+                });
+            }
+        });
         if wait {
-            builder.repeat([], |builder, []| {
-                let now = builder.load(ordered(Ordering::Acquire), state, Type::I32);
-                let difference = builder.xor(now, old);
-                (builder.less(false, difference, ARRIVED + 1), [])
-            });
+            builder.emit(Op::Warp(Collective::Sync), &[everyone], &[]);
         }
-    });
-    if wait {
-        builder.emit(Op::Warp(Collective::Sync), &[everyone], &[]);
+    }
+
+    /// Leaves the counter at zero, since other warps may use this barrier next.
+    fn count(self, builder: &mut Builder, counter: Value, predicate: Value) -> Value {
+        let add = |builder: &mut Builder, amount: i32| {
+            let amount = builder.i32(amount.cast_unsigned());
+            let access = Access::relaxed(Space::Shared, Scope::Block);
+            builder.when(predicate, |builder| builder.atomic(Atomic::Add, access, counter, amount));
+        };
+        add(builder, 1);
+        self.arrive(builder, true);
+        let total = builder.load(Access::weak(Space::Shared), counter, Type::I32);
+        self.arrive(builder, true);
+        add(builder, -1);
+        self.arrive(builder, true);
+        total
     }
 }

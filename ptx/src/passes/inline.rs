@@ -52,11 +52,12 @@ fn can_stay(function: &Function, graph: &CallGraph) -> bool {
         Op::Warp(_) | Op::Subgroup(_) => true,
         Op::Call(callee) => graph.is_recursive(callee),
         op if op.access().is_some_and(|access| access.consistency == Consistency::Volatile) => true,
-        // The caller could be waiting for what a function returns.
-        op => op.is_barrier() || !function.returns.is_empty() && polls(function, &cfg, inst),
+        op => op.is_barrier(),
     };
     function.params().len().max(function.returns.len()) <= MAX_PARAMETERS
         && loops.irreducible.is_empty()
+        // The caller could be waiting for what a function has seen.
+        && !polls(function, cfg.order())
         && !loops.natural.iter().any(|the_loop| may_wait(function, &cfg, &dominators, the_loop))
         && !function.insts_in(cfg.order()).any(concerns_the_kernel)
         && !cfg.order().iter().any(|&block| function.blocks[block].terminator == Terminator::Exit)

@@ -3,22 +3,26 @@
 mod barriers;
 mod bind_parameters;
 mod block_shape;
+mod collectives;
 mod dead_code;
 mod dispatcher;
 mod global_pointers;
 mod inline;
 mod layout;
+mod memory_shuffles;
 mod promote_slots;
 mod promote_variables;
 mod recursion;
 mod resolve_spaces;
 mod simplify;
 mod simplify_cfg;
+mod strides;
 mod synchronise;
+mod twins;
 mod window_pointers;
 
 use crate::Error;
-use crate::abi::Options;
+use crate::abi::{Options, Processor};
 use crate::analysis::{CallGraph, Spaces};
 use crate::ir::{Function, Module};
 
@@ -49,10 +53,16 @@ pub fn run(
     after("global_pointers", module)?;
     synchronise::run(module, shape);
     after("synchronise", module)?;
+    if options.processor == Processor::Cpu {
+        memory_shuffles::run(module, shape);
+        after("memory_shuffles", module)?;
+    }
     layout::run(module)?;
     after("layout", module)?;
     for_each_function(module, window_pointers::run);
     after("window_pointers", module)?;
+    strides::run(module.kernel_mut(), shape, options.small_allocations);
+    after("strides", module)?;
     Ok(shape)
 }
 

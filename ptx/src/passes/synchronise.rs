@@ -7,75 +7,149 @@
 use rustc_hash::FxHashSet;
 
 use super::dispatcher::{self, Yields};
-use super::{Shape, simplify};
-use crate::analysis::{Cfg, Dominators, Loops, Uniformity, Variance, may_wait};
+use super::{Shape, collectives, simplify};
+use crate::analysis::{Cfg, Dominators, Loops, Uniformity, Variance, may_wait, postorder};
 use crate::ir::*;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// The control flow is as written.
-    Direct,
-    /// Threads that exit early skip the code between barriers, but not the barriers.
-    Guarded,
-    /// A dispatcher loop runs the threads from one point of synchronisation to the next.
-    Dispatched,
-}
 
 pub fn run(module: &mut Module, shape: Shape) {
     let kernel = module.kernel_mut();
+    merge_latches(kernel);
+    name_the_whole_warp(kernel);
     run_among_active_lanes(kernel);
 
+    let (mut form, mut yields) = form_for_threads(kernel, shape);
+    if lanes_stay_together(kernel, form, &yields) {
+        use_subgroups(kernel, |_| true);
+        // That may have split the latches.
+        if form != Form::Direct {
+            yields = form_for_threads(kernel, shape).1;
+        }
+    } else {
+        form = Form::Rendezvous;
+    }
+
+    module.form = form;
+    if form != Form::Direct {
+        dispatcher::run(module, &yields);
+    }
+    simplify::run(module.kernel_mut());
+}
+
+fn blocks_with(kernel: &Function, cfg: &Cfg, wanted: impl Fn(&InstData) -> bool) -> Vec<Block> {
+    cfg.order().iter().copied().filter(|&block| kernel.insts_of(block).any(&wanted)).collect()
+}
+
+fn is_warp_operation(inst: &InstData) -> bool {
+    matches!(inst.op, Op::Warp(_))
+}
+
+fn is_activemask(kernel: &Function, inst: &InstData) -> bool {
+    inst.op == Op::Subgroup(Collective::Ballot) && kernel.as_constant(inst.args[0]) == Some(1)
+}
+
+/// The form that barriers and loops need, leaving warp operations aside.
+fn form_for_threads(kernel: &Function, shape: Shape) -> (Form, Yields) {
     let cfg = Cfg::new(kernel);
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
-    let blocks_with = |wanted: fn(Op) -> bool| -> Vec<Block> {
-        cfg.order()
-            .iter()
-            .copied()
-            .filter(|&block| kernel.insts_of(block).any(|inst| wanted(inst.op)))
-            .collect()
-    };
-    let barriers = blocks_with(Op::is_barrier);
-    let collectives = blocks_with(|op| matches!(op, Op::Warp(_)));
-    let spins: Vec<_> =
-        (loops.natural.iter().filter(|the_loop| may_wait(kernel, &cfg, &dominators, the_loop)))
+    let yields = Yields {
+        spins: (loops.all().filter(|the_loop| may_wait(kernel, &cfg, &dominators, the_loop)))
             .flat_map(|the_loop| the_loop.latches.iter().map(|&latch| (latch, the_loop.header)))
-            .collect();
+            .collect(),
+        irreducible: loops.irreducible.iter().map(|the_loop| the_loop.header).collect(),
+        has_warps: shape.has_warps,
+    };
 
-    let at_barriers = Uniformity::new(kernel, &cfg, &barriers);
-    let is_in_loop = |&block: &Block| loops.natural.iter().any(|the_loop| the_loop.contains(block));
-    let is_divergent = barriers.iter().any(|&block| at_barriers.control(block) > Variance::None);
-    let mut form = match at_barriers.has_early_exit() {
-        _ if is_divergent || !spins.is_empty() || !loops.irreducible.is_empty() => Form::Dispatched,
-        true if barriers.iter().any(is_in_loop) => Form::Dispatched,
+    let barriers = blocks_with(kernel, &cfg, |inst| inst.op.is_barrier());
+    let uniformity = Uniformity::new(kernel, &cfg, &barriers);
+    let looping: FxHashSet<_> = loops.all().flat_map(|the_loop| &the_loop.blocks).collect();
+    let is_divergent = barriers.iter().any(|&block| uniformity.control(block) > Variance::None);
+    let form = match uniformity.has_early_exit() {
+        _ if is_divergent || !yields.spins.is_empty() || !yields.irreducible.is_empty() => Form::Dispatched,
+        true if barriers.iter().any(|block| looping.contains(block)) => Form::Dispatched,
         true => Form::Guarded,
         false => Form::Direct,
     };
+    (form, yields)
+}
 
+/// Whether the members of each warp operation come to it together, and so need not wait for each other.
+fn lanes_stay_together(kernel: &Function, form: Form, yields: &Yields) -> bool {
+    let cfg = Cfg::new(kernel);
+    let collectives = blocks_with(kernel, &cfg, is_warp_operation);
+    if collectives.is_empty() {
+        return true;
+    }
     // Lanes that do not yield together do not go on together.
-    let mut sites = collectives.clone();
-    if form == Form::Dispatched {
-        sites.extend(barriers.iter().copied().chain(spins.iter().map(|&(latch, _)| latch)));
-    }
-    let lanes_stay_together = collectives.is_empty() || {
-        let in_warps = Uniformity::new(kernel, &cfg, &sites);
-        loops.irreducible.is_empty()
-            && sites.iter().all(|&site| in_warps.control(site) <= Variance::BETWEEN_WARPS)
-    };
-    if lanes_stay_together {
-        use_subgroups(kernel, |_| true);
-    } else {
-        form = Form::Dispatched;
-    }
+    let mut partings: FxHashSet<_> = collectives.iter().copied().collect();
+    partings.extend(yields.spins.iter().map(|&(latch, _)| latch));
+    let barriers = blocks_with(kernel, &cfg, |inst| inst.op.is_barrier());
+    let uncertain_barriers = if form == Form::Dispatched { &barriers[..] } else { &[] };
+    let sites: Vec<_> = partings.iter().chain(uncertain_barriers).copied().collect();
+    let uniformity = Uniformity::new(kernel, &cfg, &sites);
 
-    if form != Form::Direct {
-        dispatcher::run(
-            module,
-            &Yields { spins, irreducible: loops.irreducible, has_warps: shape.has_warps },
-            form,
-        );
+    // Lanes on their way to a barrier are no members of an operation that the others do before it.
+    let stops_at_barrier = |block| {
+        let mut synchronising =
+            kernel.insts_of(block).filter(|inst| inst.op.is_barrier() || is_warp_operation(inst));
+        synchronising.next().is_some_and(|first| first.op.is_barrier())
+    };
+    let is_open = |&block: &Block| !stops_at_barrier(block);
+    let earlier = |block| cfg.predecessors(block).iter().copied().filter(is_open);
+    let eager: FxHashSet<_> =
+        postorder(collectives.into_iter().filter(is_open), earlier).into_iter().collect();
+    let parts_members = |fork| {
+        cfg.successors(fork).iter().all(|next| eager.contains(next))
+            && uniformity.between(fork).iter().any(|block| partings.contains(block))
+    };
+    yields.irreducible.is_empty()
+        && uncertain_barriers.iter().all(|&block| uniformity.control(block) <= Variance::BETWEEN_WARPS)
+        && !uniformity.forks().any(parts_members)
+}
+
+/// Gives the threads that part in a loop a place to meet before the next iteration.
+fn merge_latches(kernel: &mut Function) {
+    let cfg = Cfg::new(kernel);
+    for the_loop in Loops::new(&cfg, &Dominators::new(&cfg)).natural {
+        if the_loop.latches.len() == 1 {
+            continue;
+        }
+        let merged = kernel.add_block();
+        let params = kernel.blocks[the_loop.header].params.clone();
+        let args = params.into_iter().map(|param| kernel.add_param(merged, kernel.ty(param))).collect();
+        kernel.blocks[merged].terminator = Terminator::Jump(Edge { target: the_loop.header, args });
+        for latch in the_loop.latches {
+            let edges = kernel.blocks[latch].terminator.edges_mut();
+            edges
+                .iter_mut()
+                .filter(|edge| edge.target == the_loop.header)
+                .for_each(|edge| edge.target = merged);
+        }
     }
-    simplify::run(module.kernel_mut());
+}
+
+/// An operation without `.sync`, in a place that all lanes come to, counts on them to have met again.
+fn name_the_whole_warp(kernel: &mut Function) {
+    let cfg = Cfg::new(kernel);
+    let is_old = |kernel: &Function, inst: &InstData| {
+        matches!(inst.op, Op::Subgroup(_)) && !is_activemask(kernel, inst)
+    };
+    if !kernel.insts_in(cfg.order()).any(|inst| is_old(kernel, inst)) {
+        return;
+    }
+    let sites = blocks_with(kernel, &cfg, |inst| is_old(kernel, inst) || is_warp_operation(inst));
+    let uniformity = Uniformity::new(kernel, &cfg, &sites);
+    let convergent = sites.into_iter().filter(|&block| uniformity.control(block) <= Variance::BETWEEN_WARPS);
+    let insts: Vec<_> = convergent.flat_map(|block| kernel.blocks[block].insts.clone()).collect();
+    let everyone = kernel.constant(Type::I32, u32::MAX.into());
+    for inst in insts {
+        if let Op::Subgroup(collective) = kernel.insts[inst].op
+            && is_old(kernel, &kernel.insts[inst])
+        {
+            kernel.insts[inst].op = Op::Warp(collective);
+            kernel.insts[inst].args.insert(0, everyone);
+        }
+    }
 }
 
 /// An operation among the lanes that `activemask` has just found needs to wait for no one.
@@ -84,12 +158,10 @@ fn run_among_active_lanes(kernel: &mut Function) {
     for &block in Cfg::new(kernel).order() {
         let mut active = Vec::<Value>::new();
         for &inst in &kernel.blocks[block].insts {
-            let InstData { op, args, results, .. } = &kernel.insts[inst];
-            match op {
-                Op::Subgroup(Collective::Ballot) if kernel.as_constant(args[0]) == Some(1) => {
-                    active.push(results[0])
-                }
-                Op::Warp(_) if active.contains(&args[0]) => _ = ready.insert(inst),
+            let data = &kernel.insts[inst];
+            match data.op {
+                _ if is_activemask(kernel, data) => active.push(data.results[0]),
+                Op::Warp(_) if active.contains(&data.args[0]) => _ = ready.insert(inst),
                 Op::Warp(_) | Op::Barrier => active.clear(),
                 _ => {}
             }
@@ -104,13 +176,6 @@ fn use_subgroups(kernel: &mut Function, is_ready: impl Fn(Inst) -> bool) {
         let InstData { op: Op::Warp(collective), args, .. } = builder.function.insts[inst].clone() else {
             return None;
         };
-        is_ready(inst).then(|| match collective {
-            Collective::Sync => builder.emit(Op::Subgroup(collective), &[], &[]),
-            Collective::Shuffle => Values::from_slice(&[builder.subgroup_shuffle(args[1], args[2])]),
-            Collective::Ballot => {
-                let votes = builder.subgroup_ballot(args[1]);
-                Values::from_slice(&[builder.and(votes, args[0])])
-            }
-        })
+        is_ready(inst).then(|| collectives::build(builder, collective, args[0], &args[1..]))
     });
 }

@@ -4,7 +4,7 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{self, Capability, MemoryAccess, MemorySemantics, Op as Core, Word};
 
 use super::function::{FunctionWriter, references};
-use crate::ir::{Access, Atomic, Collective, Consistency, InstData, Op, Ordering, Scope, Space, Type, Value};
+use crate::ir::*;
 
 impl FunctionWriter<'_> {
     /// Returns the result, or the vector of results.
@@ -15,6 +15,7 @@ impl FunctionWriter<'_> {
             Op::Atomic(op, access) => return Some(self.atomic(op, access, args[0], &args[1..])),
             Op::Subgroup(Collective::Shuffle) => return Some(self.shuffle(args)),
             Op::Subgroup(Collective::Ballot) => return Some(self.ballot(args[0])),
+            Op::Subgroup(Collective::Reduce(op)) => return Some(self.reduce(op, args[0])),
             Op::Clock => return Some(self.clock()),
             Op::Store(access) => self.store(access, args[0], &args[1..]),
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
@@ -171,6 +172,28 @@ impl FunctionWriter<'_> {
         let ty = self.writer.vector(Type::I32, 4);
         let words = self.compute(Core::GroupNonUniformBallot, ty, references(&operands));
         self.extract(words, 0, Type::I32)
+    }
+
+    fn reduce(&mut self, op: Binary, value: Value) -> Word {
+        self.writer.require(Capability::GroupNonUniformArithmetic);
+        let op = match op {
+            Binary::Add => Core::GroupNonUniformIAdd,
+            Binary::UMin => Core::GroupNonUniformUMin,
+            Binary::SMin => Core::GroupNonUniformSMin,
+            Binary::UMax => Core::GroupNonUniformUMax,
+            Binary::SMax => Core::GroupNonUniformSMax,
+            Binary::And => Core::GroupNonUniformBitwiseAnd,
+            Binary::Or => Core::GroupNonUniformBitwiseOr,
+            Binary::Xor => Core::GroupNonUniformBitwiseXor,
+            op => unreachable!("no instruction reduces by {op:?}"),
+        };
+        let operands = [
+            Operand::IdScope(self.writer.u32(spirv::Scope::Subgroup as u32)),
+            Operand::GroupOperation(spirv::GroupOperation::Reduce),
+            Operand::IdRef(self.value(value)),
+        ];
+        let ty = self.writer.ty(Type::I32);
+        self.compute(op, ty, operands)
     }
 
     fn clock(&mut self) -> Word {

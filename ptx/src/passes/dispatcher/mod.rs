@@ -18,13 +18,14 @@
 
 mod regions;
 mod rendezvous;
+mod rounds;
 
 use cranelift_entity::SecondaryMap;
 
 use self::regions::Regions;
 use self::rendezvous::Rendezvous;
+use self::rounds::Rounds;
 use super::promote_variables;
-use super::synchronise::Form;
 use crate::ir::*;
 
 /// The flags of a thread's state.
@@ -46,16 +47,17 @@ pub struct Yields {
 /// For each block whose jump is a yield, the flag with which the thread waits.
 type Waits = SecondaryMap<Block, Option<u64>>;
 
-pub fn run(module: &mut Module, yields: &Yields, form: Form) {
-    let Module { functions, shared, .. } = module;
+pub fn run(module: &mut Module, yields: &Yields) {
+    let Module { functions, shared, form, .. } = module;
+    let (form, may_fault) = (*form, functions.values().any(|function| function.may_fault));
     let kernel = &mut functions[Func::KERNEL];
     let state = kernel.variables.push(Type::I32);
     let rendezvous = Rendezvous::new(kernel, state);
     let waits = cut(kernel, yields, rendezvous.as_ref());
     let is_used = |flag| waits.values().any(|&wait| wait == Some(flag));
 
-    let needs_rounds = form == Form::Dispatched && (is_used(AT_BARRIER) || is_used(SPINNING));
-    let rounds = needs_rounds.then(|| Rounds::new(kernel, shared, state, is_used(SPINNING)));
+    let needs_rounds = form != Form::Guarded && (is_used(AT_BARRIER) || is_used(SPINNING));
+    let rounds = needs_rounds.then(|| Rounds::new(kernel, shared, state, is_used(SPINNING), may_fault));
     let regions = Regions::new(kernel, &waits, &yields.irreducible, state);
     let start = regions.wire_entry(kernel);
 
@@ -153,82 +155,4 @@ fn wake(builder: &mut Builder, state: Variable, condition: Value) {
 fn in_any_lane(builder: &mut Builder, predicate: Value) -> Value {
     let lanes = builder.subgroup_ballot(predicate);
     builder.not_equal(lanes, 0)
-}
-
-/// The block's threads tell each other how they stand through flags in shared memory. With three sets in
-/// turn, one can be cleared while no thread reads or sets it, and so a round takes a single barrier.
-struct Rounds {
-    state: Variable,
-    first_set: u64,
-    current_set: Variable,
-    has_spins: bool,
-}
-
-impl Rounds {
-    const SETS: u64 = 3;
-    const SET_BYTES: u64 = 8;
-    /// Some thread has not exited.
-    const ALIVE: u64 = 0;
-    /// Some thread has neither exited nor reached a barrier.
-    const BUSY: u64 = 4;
-
-    fn new(kernel: &mut Function, shared: &mut Layout, state: Variable, has_spins: bool) -> Self {
-        let first_set = shared.reserve(Self::SETS * Self::SET_BYTES, 4);
-        let rounds = Self { state, first_set, current_set: kernel.variables.push(Type::I32), has_spins };
-        kernel.prepend(Block::ENTRY, |builder| {
-            let first = builder.constant(Type::I32, first_set);
-            builder.set(rounds.current_set, first);
-            rounds.clear(builder, first);
-            builder.emit(Op::Barrier, &[], &[]);
-        });
-        rounds
-    }
-
-    fn write(builder: &mut Builder, set: Value, flag: u64, value: u32) {
-        let (address, value) = (builder.add(set, flag), builder.i32(value));
-        builder.store(Access::weak(Space::Shared), address, value);
-    }
-
-    fn is_clear(builder: &mut Builder, set: Value, flag: u64) -> Value {
-        let address = builder.add(set, flag);
-        let value = builder.load(Access::weak(Space::Shared), address, Type::I32);
-        builder.equal(value, 0)
-    }
-
-    fn clear(&self, builder: &mut Builder, set: Value) {
-        Self::write(builder, set, Self::ALIVE, 0);
-        if self.has_spins {
-            Self::write(builder, set, Self::BUSY, 0);
-        }
-    }
-
-    /// Ends a round, and returns whether another is needed.
-    fn finish(&self, builder: &mut Builder) -> Value {
-        let set = builder.get(self.current_set);
-        let is_alive = lacks(builder, self.state, EXITED);
-        builder.when(is_alive, |builder| Self::write(builder, set, Self::ALIVE, 1));
-        if self.has_spins {
-            let is_busy = lacks(builder, self.state, EXITED | AT_BARRIER);
-            builder.when(is_busy, |builder| Self::write(builder, set, Self::BUSY, 1));
-        }
-        let is_last = builder.equal(set, self.first_set + (Self::SETS - 1) * Self::SET_BYTES);
-        let (first, following) =
-            (builder.constant(Type::I32, self.first_set), builder.add(set, Self::SET_BYTES));
-        let next = builder.select(is_last, first, following);
-        builder.set(self.current_set, next);
-        self.clear(builder, next);
-
-        builder.emit(Op::Barrier, &[], &[]);
-
-        let mut wakes = has(builder, self.state, AT_BARRIER);
-        if self.has_spins {
-            let (all_arrived, spins) =
-                (Self::is_clear(builder, set, Self::BUSY), has(builder, self.state, SPINNING));
-            wakes = builder.and(wakes, all_arrived);
-            wakes = builder.or(wakes, spins);
-        }
-        wake(builder, self.state, wakes);
-        let all_exited = Self::is_clear(builder, set, Self::ALIVE);
-        builder.not(all_exited)
-    }
 }

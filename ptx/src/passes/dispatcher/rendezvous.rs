@@ -1,97 +1,95 @@
 //! The one place where the lanes of a dispatched kernel do their warp operations.
 
 use super::{AT_BARRIER, AT_WARP, EXITED, has, in_any_lane, lacks, wake};
+use crate::analysis::Cfg;
 use crate::ir::*;
+use crate::passes::collectives;
 
 pub struct Rendezvous {
     state: Variable,
-    /// The waiting lane's member mask, and then the ballot among those members.
+    /// The operations that the kernel has.
+    collectives: Vec<Collective>,
+    /// Which of them the lane waits to do.
+    choice: Variable,
     members: Variable,
-    /// What the lane offers, and then what it got from `source`.
-    value: Variable,
-    source: Variable,
-    has_sync: bool,
+    /// The operands. The first is then replaced by the result.
+    operands: [Variable; 2],
 }
 
 impl Rendezvous {
     /// Returns nothing if the kernel has no warp operation that may wait.
     pub fn new(kernel: &mut Function, state: Variable) -> Option<Self> {
-        let has_sync = kernel.contains(|op| op == Op::Warp(Collective::Sync));
-        kernel.contains(|op| matches!(op, Op::Warp(_))).then(|| {
-            let [members, value, source] = [Type::I32; 3].map(|ty| kernel.variables.push(ty));
-            Self { state, members, value, source, has_sync }
-        })
+        let mut collectives = Vec::new();
+        for inst in kernel.insts_in(Cfg::new(kernel).order()) {
+            match inst.op {
+                Op::Warp(collective) if !collectives.contains(&collective) => collectives.push(collective),
+                _ => {}
+            }
+        }
+        collectives.first()?;
+        let [choice, members, operands @ ..] = [Type::I32; 4].map(|ty| kernel.variables.push(ty));
+        Some(Self { state, collectives, choice, members, operands })
     }
 
     /// What a lane does before it yields.
     pub fn offer(&self, builder: &mut Builder, collective: Collective, args: &[Value]) {
+        let choice = self.collectives.iter().take_while(|&&other| other != collective).count();
+        builder.set(self.choice, choice as u64);
         builder.set(self.members, args[0]);
-        match collective {
-            Collective::Sync => {}
-            Collective::Shuffle => {
-                builder.set(self.value, args[1]);
-                builder.set(self.source, args[2]);
-            }
-            Collective::Ballot => {
-                let vote = builder.indicator(args[1], Type::I32);
-                builder.set(self.value, vote);
-            }
+        for (&variable, &arg) in self.operands.iter().zip(&args[1..]) {
+            let word = if collective == Collective::Ballot { builder.indicator(arg, Type::I32) } else { arg };
+            builder.set(variable, word);
         }
     }
 
     /// The operation's results, once the lane has been woken.
     pub fn result(&self, builder: &mut Builder, collective: Collective) -> Values {
-        match collective {
-            Collective::Sync => Values::new(),
-            Collective::Shuffle => Values::from_slice(&[builder.get(self.value)]),
-            Collective::Ballot => Values::from_slice(&[builder.get(self.members)]),
-        }
+        (collective != Collective::Sync).then(|| builder.get(self.operands[0])).into_iter().collect()
     }
 
     /// Serves the lanes that are ready. All lanes of the sub-group run this together, exited ones too.
     pub fn build(&self, builder: &mut Builder) {
         let waits = has(builder, self.state, AT_WARP);
-        let waiting = builder.subgroup_ballot(waits);
-        let any_waits = builder.not_equal(waiting, 0);
+        let any_waits = in_any_lane(builder, waits);
         builder.when(any_waits, |builder| {
-            let [members, value, source] =
-                [self.members, self.value, self.source].map(|variable| builder.get(variable));
-            let is_ready = self.is_ready(builder, waits, waiting, members);
-            if self.has_sync {
-                builder.emit(Op::Subgroup(Collective::Sync), &[], &[]);
-            }
-            let shuffled = builder.subgroup_shuffle(value, source);
-            let is_set = builder.not_equal(value, 0);
-            let votes_yes = builder.and(is_set, is_ready);
-            let votes = builder.subgroup_ballot(votes_yes);
-            let ballot = builder.and(votes, members);
-            for (variable, served, unserved) in
-                [(self.value, shuffled, value), (self.members, ballot, members)]
-            {
-                let next = builder.select(is_ready, served, unserved);
-                builder.set(variable, next);
+            let is_ready = self.is_ready(builder, waits);
+            for (number, &collective) in (0..).zip(&self.collectives) {
+                if collective == Collective::Sync {
+                    // SPIR-V wants the whole sub-group at this one.
+                    builder.emit(Op::Subgroup(collective), &[], &[]);
+                    continue;
+                }
+                let choice = builder.get(self.choice);
+                let is_chosen = builder.equal(choice, number);
+                let takes_part = builder.and(is_ready, is_chosen);
+                builder.when(takes_part, |builder| self.perform(builder, collective));
             }
             wake(builder, self.state, is_ready);
         });
     }
 
+    fn perform(&self, builder: &mut Builder, collective: Collective) {
+        let (members, mut args) =
+            (builder.get(self.members), self.operands.map(|variable| builder.get(variable)));
+        if collective == Collective::Ballot {
+            args[0] = builder.not_equal(args[0], 0);
+        }
+        let results = collectives::build(builder, collective, members, &args);
+        builder.set(self.operands[0], results[0]);
+    }
+
     /// A lane is ready when each of its members has exited, or waits with the same mask.
-    fn is_ready(&self, builder: &mut Builder, waits: Value, waiting: Value, members: Value) -> Value {
+    fn is_ready(&self, builder: &mut Builder, waits: Value) -> Value {
+        // No waiting lane has an empty mask, for it must name itself.
+        let members = builder.get(self.members);
+        let key = builder.select(waits, members, 0);
+        let arrived = collectives::by_class(builder, key, |_, _, lanes| lanes);
         let is_alive = lacks(builder, self.state, EXITED);
-        let (alive, no) = (builder.subgroup_ballot(is_alive), builder.bool(false));
-        let [_, is_ready] = builder.repeat([waiting, no], |builder, [unchecked, is_ready]| {
-            let leader = builder.highest_bit(unchecked);
-            let mask = builder.subgroup_shuffle(members, leader);
-            let has_mask = builder.equal(members, mask);
-            let is_in_group = builder.and(waits, has_mask);
-            let group = builder.subgroup_ballot(is_in_group);
-            let (others, expected) = (builder.not(group), builder.and(mask, alive));
-            let missing = builder.and(expected, others);
-            let is_complete = builder.equal(missing, 0);
-            let becomes_ready = builder.and(is_in_group, is_complete);
-            let next = [builder.and(unchecked, others), builder.or(is_ready, becomes_ready)];
-            (builder.not_equal(next[0], 0), next)
-        });
+        let (alive, absent) = (builder.subgroup_ballot(is_alive), builder.not(arrived));
+        let expected = builder.and(members, alive);
+        let missing = builder.and(expected, absent);
+        let is_complete = builder.equal(missing, 0);
+        let is_ready = builder.and(waits, is_complete);
 
         // Members that sit at a barrier will never come. Such a program is wrong but common, and works on
         // hardware that runs a warp in lockstep, so go on without them.
