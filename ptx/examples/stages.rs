@@ -1,8 +1,9 @@
-//! Prints a kernel's IR after each pass: `cargo run --example stages -- FILE KERNEL [X Y Z]`.
+//! Prints a kernel's IR after each pass, for the CPU device:
+//! `cargo run --example stages -- FILE KERNEL [X Y Z]`.
 
 use std::error::Error;
 
-use ptx::abi::Options;
+use ptx::abi::{Options, Processor};
 use ptx::{Program, Source};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -14,7 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let program = Program::link(vec![Source::from_bytes(path, &std::fs::read(path)?)?])?;
     let kernel = program.kernel(name).ok_or("there is no such kernel")?;
-    let options = Options { block, ..Options::default() };
+    let options = Options { block, processor: Processor::Cpu, small_allocations: true, ..Options::default() };
     let compiled =
         ptx::compile_traced(&program, kernel, &options, |stage| println!("; {}\n{}", stage.pass, stage.ir));
     println!("{:#?}", compiled.map_err(|error| error.to_string())?.interface);

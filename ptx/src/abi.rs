@@ -99,7 +99,13 @@ pub enum Processor {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { block: None, max_argument_bytes: 2048, stack_bytes: 1024, processor: Processor::Gpu, small_allocations: false }
+        Self {
+            block: None,
+            max_argument_bytes: 2048,
+            stack_bytes: 1024,
+            processor: Processor::Gpu,
+            small_allocations: false,
+        }
     }
 }
 

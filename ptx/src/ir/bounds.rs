@@ -1,6 +1,7 @@
 //! What is known of an integer from the way it was computed.
 
-use super::{Binary, Conversion, Function, Input, Op, Type, Unary, Value};
+use super::{Binary, Conversion, Function, Input, MAX_THREADS, Op, Type, Unary, Value};
+use crate::abi::WARP_SIZE;
 
 /// Facts about a value read as an unsigned integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,9 +36,9 @@ impl Bounds {
 
     pub(super) fn of_input(input: Input) -> Self {
         match input {
-            Input::ThreadIndex { limit, .. } | Input::FlatThreadIndex { limit } => {
-                Self::up_to(u64::from(limit) - 1)
-            }
+            Input::ThreadIndex { limit, .. } | Input::Warp { limit } => Self::up_to(u64::from(limit) - 1),
+            Input::FlatThreadIndex => Self::up_to((MAX_THREADS - 1).into()),
+            Input::Lane => Self::up_to((WARP_SIZE - 1).into()),
             Input::BlockSize(axis) => Self::up_to(MAX_BLOCK[usize::from(axis)]),
             Input::BlockIndex(axis) => Self::up_to(MAX_GRID[usize::from(axis)] - 1),
             Input::GridSize(axis) => Self::up_to(MAX_GRID[usize::from(axis)]),
@@ -91,6 +92,20 @@ impl Bounds {
 }
 
 impl Function {
+    /// The terms of a sum, or of an `or` that acts as one.
+    pub fn as_sum(&self, value: Value) -> Option<[Value; 2]> {
+        match self.producer(value)? {
+            (Op::Binary(Binary::Add), &[a, b]) => Some([a, b]),
+            (Op::Binary(Binary::Or), &[a, b]) if self.are_disjoint(a, b) => Some([a, b]),
+            _ => None,
+        }
+    }
+
+    /// Whether no bit can be set in both.
+    pub fn are_disjoint(&self, a: Value, b: Value) -> bool {
+        self.bounds(a).possible_bits() & self.bounds(b).possible_bits() == 0
+    }
+
     /// Whether an integer's sign bit is known to be clear.
     pub fn is_non_negative(&self, value: Value) -> bool {
         self.bounds(value).max < self.ty(value).sign_bit()

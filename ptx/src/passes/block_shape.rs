@@ -1,7 +1,7 @@
 //! Maps CUDA's block onto a work-group.
 //!
-//! A warp is 32 threads in a row of the flattened block, but devices form sub-groups along x only. The two
-//! agree if the block is one row, or its rows are whole warps. Otherwise the work-group must be flat.
+//! A warp is 32 threads in a row of the flattened block, but devices form sub-groups along x only. So a kernel
+//! that can tell its warps apart runs as a flat work-group, and works out its indices from its warp and lane.
 
 use crate::abi::WARP_SIZE;
 use crate::analysis::CallGraph;
@@ -9,29 +9,49 @@ use crate::ir::*;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
-    /// Whether sub-groups must be warps.
+    /// Whether sub-groups must be warps, and so the work-group flat.
     pub has_warps: bool,
-    pub flattened: bool,
     block: Option<[u32; 3]>,
 }
 
 impl Shape {
     /// The work-group's size, if it is known.
     pub fn work_group(self) -> Option<[u32; 3]> {
-        self.block.map(|[x, y, z]| if self.flattened { [x * y * z, 1, 1] } else { [x, y, z] })
+        self.block.map(|[x, y, z]| if self.has_warps { [x * y * z, 1, 1] } else { [x, y, z] })
+    }
+
+    pub fn max_warps(self) -> u32 {
+        self.block.map_or(MAX_THREADS, |[x, y, z]| x * y * z).div_ceil(WARP_SIZE)
+    }
+
+    /// The input that steps by one between the work-items that run in one vector.
+    pub fn innermost_index(self) -> Input {
+        if self.has_warps { Input::Lane } else { Input::ThreadIndex { axis: 0, limit: self.limit(0) } }
+    }
+
+    fn limit(self, axis: u8) -> u32 {
+        self.block.map_or(MAX_THREADS, |block| block[usize::from(axis)])
     }
 
     fn size(self, builder: &mut Builder, axis: u8) -> Value {
-        match self.block {
-            Some(block) => builder.i32(block[usize::from(axis)]),
-            None => builder.input(Input::BlockSize(axis)),
+        if self.block.is_some() {
+            builder.i32(self.limit(axis))
+        } else {
+            builder.input(Input::BlockSize(axis))
         }
     }
 
+    /// The flat index of the warp's first thread.
+    pub fn first_of_warp(self, builder: &mut Builder) -> Value {
+        let limit = self.max_warps();
+        let warp = if limit == 1 { builder.i32(0) } else { builder.input(Input::Warp { limit }) };
+        builder.mul(warp, u64::from(WARP_SIZE))
+    }
+
     fn flat_index(self, builder: &mut Builder) -> Value {
-        if self.flattened {
-            return builder
-                .input(Input::FlatThreadIndex { limit: self.work_group().map_or(MAX_THREADS, |[x, ..]| x) });
+        if self.has_warps {
+            let (first, lane) = (self.first_of_warp(builder), builder.input(Input::Lane));
+            return builder.add(first, lane);
         }
         [2, 1, 0].into_iter().fold(builder.i32(0), |rows, axis| {
             let (size, index) = (self.size(builder, axis), self.index(builder, axis));
@@ -41,17 +61,29 @@ impl Shape {
     }
 
     fn index(self, builder: &mut Builder, axis: u8) -> Value {
-        let limit = self.block.map_or(MAX_THREADS, |block| block[usize::from(axis)]);
+        let limit = self.limit(axis);
         if limit == 1 {
             return builder.i32(0);
         }
-        if !self.flattened {
+        if !self.has_warps {
             return builder.input(Input::ThreadIndex { axis, limit });
         }
-        let rows = (0..axis).fold(self.flat_index(builder), |index, inner| {
+        let flat = self.flat_index(builder);
+        let rows = (0..axis).fold(flat, |index, inner| {
             let size = self.size(builder, inner);
             builder.binary(Binary::UDiv, index, size)
         });
+        if (axis + 1..3).all(|outer| self.limit(outer) == 1) {
+            return rows;
+        }
+        if axis == 0 && self.block.is_some() && limit.is_multiple_of(WARP_SIZE) {
+            // Keeps the lane as a term of its own.
+            let (first, lane) = (self.first_of_warp(builder), builder.input(Input::Lane));
+            let warp = builder.binary(Binary::UDiv, first, u64::from(WARP_SIZE));
+            let warp_in_row = builder.binary(Binary::URem, warp, u64::from(limit / WARP_SIZE));
+            let start = builder.mul(warp_in_row, u64::from(WARP_SIZE));
+            return builder.add(start, lane);
+        }
         let size = self.size(builder, axis);
         builder.binary(Binary::URem, rows, size)
     }
@@ -66,13 +98,11 @@ pub fn run(module: &mut Module, block: Option<[u32; 3]>) -> Shape {
         }
         _ => false,
     });
-    let rows_are_warps = block.is_some_and(|[x, y, z]| x.is_multiple_of(WARP_SIZE) || y * z == 1);
-    let shape = Shape { has_warps, flattened: has_warps && !rows_are_warps, block };
-
+    let shape = Shape { has_warps, block };
     for &func in CallGraph::new(module).callees_first() {
         module.functions[func].map_inputs(|builder, input| match input {
             Input::ThreadIndex { axis, .. } => Some(shape.index(builder, axis)),
-            Input::FlatThreadIndex { .. } => Some(shape.flat_index(builder)),
+            Input::FlatThreadIndex => Some(shape.flat_index(builder)),
             Input::BlockSize(axis) => Some(shape.size(builder, axis)),
             _ => None,
         });

@@ -1,12 +1,12 @@
 //! Turns global addresses into pointers.
 //!
 //! Intel's compilers do far better with a pointer argument plus an offset than with an integer that is cast
-//! at the access. So each global address gets a twin that is built the same way from pointers, and dead-code
-//! removal takes whichever of the two is not needed.
+//! at the access. So each global address gets a [twin](twins) that is built the same way from pointers.
 
 use cranelift_entity::SecondaryMap;
 
 use super::simplify;
+use super::twins::{self, Mirror, Twins};
 use crate::analysis::Cfg;
 use crate::ir::*;
 
@@ -14,28 +14,8 @@ const GLOBAL: Type = Type::Pointer(Space::Global);
 
 pub fn run(function: &mut Function) {
     let cfg = Cfg::new(function);
-    let mut twins = Twins { roles: roles(function, &cfg), pointers: SecondaryMap::new() };
-    let mut merged = SecondaryMap::<Block, Vec<usize>>::new();
-    for &block in &cfg.order()[1..] {
-        for (index, param) in function.blocks[block].params.clone().into_iter().enumerate() {
-            if role(function, &twins.roles, param) != Role::Offset {
-                twins.pointers[param] = Some(function.add_param(block, GLOBAL));
-                merged[block].push(index);
-            }
-        }
-    }
-    function.rewrite(|builder, inst| {
-        let InstData { op, args, results, .. } = builder.function.insts[inst].clone();
-        if op.access().is_some_and(|access| access.space == Space::Global) {
-            builder.function.insts[inst].args[0] = twins.global(builder, args[0]);
-        } else if let [result] = results[..] {
-            twins.pointers[result] = twins.derive(builder, op, &args, result);
-        }
-        None
-    });
-    function.extend_edges(&cfg, |builder, edge| {
-        merged[edge.target].iter().map(|&index| twins.global(builder, edge.args[index])).collect()
-    });
+    let pointers = Pointers { roles: roles(function, &cfg) };
+    twins::build(function, &cfg, &pointers);
     function.rewrite(|builder, inst| {
         let InstData { op, args, .. } = &builder.function.insts[inst];
         (*op == Op::Unary(Unary::AssumeGlobal)).then(|| args.clone())
@@ -88,20 +68,21 @@ fn roles(function: &Function, cfg: &Cfg) -> Roles {
     roles
 }
 
-struct Twins {
+struct Pointers {
     roles: Roles,
-    pointers: SecondaryMap<Value, Option<Value>>,
 }
 
-impl Twins {
-    /// The twin of an instruction's result, if it can be built from the twin of an argument.
-    fn derive(&self, builder: &mut Builder, op: Op, args: &[Value], result: Value) -> Option<Value> {
+impl Mirror for Pointers {
+    fn twin_type(&self, function: &Function, value: Value) -> Option<Type> {
+        (role(function, &self.roles, value) != Role::Offset).then_some(GLOBAL)
+    }
+
+    fn derive(&self, builder: &mut Builder, twins: &Twins, inst: &InstData) -> Option<Value> {
         let role = |value| role(builder.function, &self.roles, value);
-        let (base, bytes) = match (op, args) {
-            _ if role(result) == Role::Offset => return None,
-            (Op::Unary(Unary::AssumeGlobal), &[address]) => return Some(self.global(builder, address)),
+        let (base, bytes) = match (inst.op, &inst.args[..]) {
+            (Op::Unary(Unary::AssumeGlobal), &[address]) => return Some(self.twin(builder, twins, address)),
             (Op::Select, &[condition, a, b]) => {
-                let (a, b) = (self.global(builder, a), self.global(builder, b));
+                let (a, b) = (self.twin(builder, twins, a), self.twin(builder, twins, b));
                 return Some(builder.select(condition, a, b));
             }
             (Op::Binary(Binary::Add), &[a, b]) if role(a) > role(b) => (a, b),
@@ -109,17 +90,20 @@ impl Twins {
             (Op::Binary(Binary::Sub), &[a, b]) if role(a) > role(b) => (a, builder.negate(b)),
             _ => return None,
         };
-        let base = self.global(builder, base);
+        let base = self.twin(builder, twins, base);
         Some(builder.offset(base, bytes))
     }
 
-    fn global(&self, builder: &mut Builder, address: Value) -> Value {
+    fn stand_in(&self, builder: &mut Builder, address: Value) -> Value {
         match builder.function.as_input(address) {
             Some(Input::Parameter { offset, .. }) => builder.input(Input::Parameter { offset, ty: GLOBAL }),
             Some(Input::ModuleData(_)) => builder.input(Input::ModuleData(GLOBAL)),
             Some(Input::ParameterBlock(_)) => builder.input(Input::ParameterBlock(GLOBAL)),
-            _ => self.pointers[address]
-                .unwrap_or_else(|| builder.convert(Conversion::ToPointer, address, GLOBAL)),
+            _ => builder.convert(Conversion::ToPointer, address, GLOBAL),
         }
+    }
+
+    fn address(&self, builder: &mut Builder, twins: &Twins, space: Space, address: Value) -> Value {
+        if space == Space::Global { self.twin(builder, twins, address) } else { address }
     }
 }

@@ -22,7 +22,17 @@ pub fn run(function: &mut Function) {
 
 fn within(builder: &mut Builder, space: Space, offset: Value) -> Value {
     let memory = builder.input(Input::Memory(space));
-    builder.offset(memory, offset)
+    // A valid offset is small, so taking a small constant out of it cannot make it wrap around.
+    let is_small = |value| {
+        builder.function.as_constant(value).is_some_and(|bits| Type::I32.signed(bits).abs() < 1 << 30)
+    };
+    match builder.function.as_sum(offset) {
+        Some([variable, constant]) if is_small(constant) => {
+            let start = builder.offset(memory, variable);
+            builder.offset(start, constant)
+        }
+        _ => builder.offset(memory, offset),
+    }
 }
 
 /// Picks the pointer by the address's window, without a branch.

@@ -4,7 +4,7 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{Decoration, FPRoundingMode, Op as Core, OpenclStd100Op as Library, Word};
 
 use super::function::{FunctionWriter, references};
-use crate::ir::{Binary, Compare, Conversion, InstData, Op, Rounding, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, InstData, Op, Rounding, Type, Unary, Value};
 
 /// One instruction of SPIR-V itself, or of the `OpenCL.std` library.
 enum Opcode {
@@ -28,7 +28,9 @@ impl FunctionWriter<'_> {
     pub fn arithmetic(&mut self, inst: &InstData) -> Word {
         let (ty, from) = (self.function.ty(inst.results[0]), self.function.ty(inst.args[0]));
         let args = self.ids(&inst.args);
-        if let (Op::Convert(Conversion::ZeroExtend), Some(&original)) = (inst.op, self.truncated.get(&args[0])) {
+        if let (Op::Convert(Conversion::ZeroExtend), Some(&original)) =
+            (inst.op, self.truncated.get(&args[0]))
+        {
             return original;
         }
         let opcode = match inst.op {
@@ -40,7 +42,7 @@ impl FunctionWriter<'_> {
             Op::Fma => Library::fma.into(),
             Op::Convert(conversion) => return self.convert(conversion, args[0], from, ty),
             Op::Concat => return self.concat(args[0], args[1], ty),
-            Op::Offset => Core::PtrAccessChain.into(),
+            Op::Offset => return self.offset(inst.args[0], inst.args[1]),
             op => unreachable!("the passes leave no `{op}`"),
         };
         match opcode {
@@ -96,13 +98,30 @@ impl FunctionWriter<'_> {
         self.apply(Core::Bitcast, ty, &[flushed])
     }
 
+    /// Intel's compilers follow an index into an array better than a count of bytes.
+    fn offset(&mut self, pointer: Value, bytes: Value) -> Word {
+        let (function, ty) = (self.function, self.function.ty(pointer));
+        if let Some((Op::Binary(Binary::Shl), &[index, shift])) = function.producer(bytes)
+            && let (Type::Pointer(space), Type::I64, Some(shift @ 1..=4)) =
+                (ty, function.ty(index), function.as_constant(shift))
+        {
+            let size = 1_u32 << shift;
+            let element = self.writer.vector(Type::integer(size.min(4)), size.div_ceil(4) as usize);
+            let (typed, ids) = (self.writer.pointer(space, element), self.ids(&[pointer, index]));
+            let array = self.compute(Core::Bitcast, typed, references(&ids[..1]));
+            let moved = self.compute(Core::PtrAccessChain, typed, references(&[array, ids[1]]));
+            return self.apply(Core::Bitcast, ty, &[moved]);
+        }
+        let ids = self.ids(&[pointer, bytes]);
+        self.apply(Core::PtrAccessChain, ty, &ids)
+    }
+
     fn concat(&mut self, low: Word, high: Word, ty: Type) -> Word {
         let [low, high] = [low, high].map(|half| self.apply(Core::UConvert, ty, &[half]));
         let half = self.writer.constant(ty, (ty.bits() / 2).into());
         let shifted = self.apply(Core::ShiftLeftLogical, ty, &[high, half]);
         self.apply(Core::BitwiseOr, ty, &[low, shifted])
     }
-
 }
 
 fn unary(op: Unary, ty: Type) -> Opcode {

@@ -34,7 +34,12 @@ impl FunctionWriter<'_> {
             }
             self.inputs.insert(input, id);
         }
-        let built_ins = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId, BuiltIn::NumWorkgroups];
+        let built_ins = [
+            BuiltIn::LocalInvocationId,
+            BuiltIn::SubgroupLocalInvocationId,
+            BuiltIn::WorkgroupId,
+            BuiltIn::NumWorkgroups,
+        ];
         let interface: Vec<_> =
             built_ins.into_iter().filter_map(|built_in| self.read_built_in(built_in)).collect();
 
@@ -85,8 +90,9 @@ impl FunctionWriter<'_> {
         let components: Vec<_> = sources.filter(|&(_, (built_in, _))| built_in == wanted).collect();
         components.first()?;
 
-        let vector = self.writer.vector(Type::I64, 3);
-        let pointer = self.writer.builder.type_pointer(None, StorageClass::Input, vector);
+        let is_scalar = wanted == BuiltIn::SubgroupLocalInvocationId;
+        let ty = if is_scalar { self.writer.ty(Type::I32) } else { self.writer.vector(Type::I64, 3) };
+        let pointer = self.writer.builder.type_pointer(None, StorageClass::Input, ty);
         let variable = self.writer.id();
         let class = vec![Operand::StorageClass(StorageClass::Input)];
         self.writer.declare(dr::Instruction::new(spirv::Op::Variable, Some(pointer), Some(variable), class));
@@ -94,13 +100,32 @@ impl FunctionWriter<'_> {
         self.writer.builder.decorate(variable, Decoration::Constant, []);
         self.writer.builder.name(variable, format!("__spirv_BuiltIn{wanted:?}"));
 
-        let loaded = self.compute(spirv::Op::Load, vector, [Operand::IdRef(variable)]);
+        let loaded = self.compute(spirv::Op::Load, ty, [Operand::IdRef(variable)]);
         for (input, (_, axis)) in components {
-            let wide = self.extract(loaded, axis.into(), Type::I64);
-            let id = self.apply(spirv::Op::UConvert, Type::I32, &[wide]);
+            let id = match input {
+                Input::Lane => loaded,
+                Input::Warp { .. } => self.warp_index(loaded),
+                _ => self.component(loaded, axis),
+            };
             self.inputs.insert(input, id);
         }
         Some(variable)
+    }
+
+    fn component(&mut self, vector: Word, axis: u8) -> Word {
+        let wide = self.extract(vector, axis.into(), Type::I64);
+        let narrow = self.apply(spirv::Op::UConvert, Type::I32, &[wide]);
+        self.truncated.insert(narrow, wide);
+        narrow
+    }
+
+    /// Intel's CPU compiler knows that a broadcast is uniform, but works out `SubgroupId` lane by lane.
+    fn warp_index(&mut self, local_id: Word) -> Word {
+        let (thread, shift) = (self.component(local_id, 0), self.writer.u32(WARP_SIZE.ilog2()));
+        let warp = self.apply(spirv::Op::ShiftRightLogical, Type::I32, &[thread, shift]);
+        self.writer.require(Capability::GroupNonUniformBallot);
+        let operands = [self.writer.u32(spirv::Scope::Subgroup as u32), warp, self.writer.u32(0)];
+        self.apply(spirv::Op::GroupNonUniformBroadcast, Type::I32, &operands)
     }
 }
 
@@ -113,6 +138,8 @@ fn argument(input: Input) -> Option<Argument> {
         Input::Memory(Space::Shared) => Argument::SharedMemory,
         Input::DynamicSharedBytes => Argument::DynamicSharedBytes,
         Input::BlockSize(axis) => Argument::BlockSize(axis),
+        Input::GridId => Argument::GridId,
+        Input::ClockPeriod => Argument::ClockPeriod,
         Input::OpaqueZero => Argument::Zero,
         _ => return None,
     })
@@ -121,7 +148,8 @@ fn argument(input: Input) -> Option<Argument> {
 fn built_in(input: Input) -> Option<(BuiltIn, u8)> {
     Some(match input {
         Input::ThreadIndex { axis, .. } => (BuiltIn::LocalInvocationId, axis),
-        Input::FlatThreadIndex { .. } => (BuiltIn::LocalInvocationId, 0),
+        Input::Warp { .. } => (BuiltIn::LocalInvocationId, 0),
+        Input::Lane => (BuiltIn::SubgroupLocalInvocationId, 0),
         Input::BlockIndex(axis) => (BuiltIn::WorkgroupId, axis),
         Input::GridSize(axis) => (BuiltIn::NumWorkgroups, axis),
         _ => return None,

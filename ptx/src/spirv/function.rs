@@ -21,6 +21,8 @@ pub struct FunctionWriter<'a> {
     pub function: &'a Function,
     pub this: &'a Callee,
     pub inputs: FxHashMap<Input, Word>,
+    /// The 64-bit built-in behind an input. Intel's vectoriser sees that it steps by one only if it is not cast.
+    pub truncated: FxHashMap<Word, Word>,
     callees: &'a SecondaryMap<Func, Callee>,
     values: SecondaryMap<Value, Option<Word>>,
     labels: SecondaryMap<Block, Option<Word>>,
@@ -41,6 +43,7 @@ impl<'a> FunctionWriter<'a> {
             function,
             this: &callees[func],
             inputs: FxHashMap::default(),
+            truncated: FxHashMap::default(),
             callees,
             values: SecondaryMap::new(),
             labels: SecondaryMap::new(),

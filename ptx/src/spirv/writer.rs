@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use rspirv::dr::{self, Operand};
-use rspirv::spirv::{self, AddressingModel, Capability, Decoration, MemoryModel, StorageClass, Word};
+use rspirv::spirv::{
+    self, AddressingModel, Capability, Decoration, MemoryModel, SourceLanguage, StorageClass, Word,
+};
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Space, Type};
@@ -23,6 +25,8 @@ impl Writer {
         let mut builder = dr::Builder::new();
         // The first version with the non-uniform group operations.
         builder.set_version(1, 3);
+        // Without this, Intel's CPU compiler takes the module for OpenCL 1.2, and locks the bus for shared atomics.
+        builder.source(SourceLanguage::OpenCL_C, 300_000, None, None::<String>);
         builder.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
         Self {
             opencl: builder.ext_inst_import("OpenCL.std"),

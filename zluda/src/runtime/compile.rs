@@ -62,7 +62,8 @@ impl Variants {
             known.iter().find(|(own, _)| own == options).map(|(_, variant)| variant.clone())
         };
         find(options).or_else(|| {
-            let alike = known.iter().filter(|(own, _)| own.stack_bytes == options.stack_bytes);
+            let alike =
+                known.iter().filter(|(own, _)| *own == Options { block: own.block, ..options.clone() });
             if alike.count() >= Self::MAX_SHAPES {
                 options.block = None;
             }

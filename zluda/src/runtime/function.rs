@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
+use ptx::abi::{LARGE_ALLOCATION, Options, Processor};
 
 use super::code::{Entry, Preferences};
 use super::compile::Variant;
 use super::device::Device;
 use super::handle::{Handle, Kind, Table};
+use super::memory;
 use super::module::Module;
 use crate::error::Result;
 
@@ -34,10 +36,13 @@ impl Function {
     /// Machine code for blocks of this shape, or of any shape.
     pub fn variant(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
         let device = self.device();
-        let options = ptx::abi::Options {
+        let options = Options {
             block,
             max_argument_bytes: device.ze.max_argument_bytes,
             stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
+            processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
+            small_allocations: memory::are_all_small()
+                && self.entry.code.program.data().size < LARGE_ALLOCATION,
         };
         self.entry.on(device).variants.get(&self.entry, device, options)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
+use ptx::abi::LARGE_ALLOCATION;
 
 use super::context::{CONTEXTS, Context};
 use super::device::{Device, DeviceMemory};
@@ -78,6 +79,14 @@ impl Allocation {
     }
 }
 
+/// It is never cleared, so that kernels are compiled again at most once.
+static HAD_LARGE: AtomicBool = AtomicBool::new(false);
+
+/// Whether kernels may assume [`ptx::abi::Options::small_allocations`].
+pub fn are_all_small() -> bool {
+    !HAD_LARGE.load(Ordering::Relaxed)
+}
+
 /// The allocation that holds `address`.
 pub fn find(address: u64) -> Option<Arc<Allocation>> {
     overlapping(address..address.checked_add(1)?)
@@ -109,6 +118,7 @@ pub(super) fn insert(context: &Context, address: u64, size: usize, backing: Back
         synchronous: AtomicBool::new(false),
         context_id: context.id,
     };
+    HAD_LARGE.fetch_or(size as u64 >= LARGE_ALLOCATION, Ordering::Relaxed);
     ALLOCATIONS.write().insert(address, Arc::new(allocation));
     address
 }

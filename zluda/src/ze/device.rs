@@ -14,6 +14,7 @@ pub struct Device {
     /// The vendor's and the model's number.
     pub model: [u32; 2],
     pub pci: ze_pci_address_ext_t,
+    pub is_gpu: bool,
     pub integrated: bool,
     pub ecc: bool,
     pub clock_mhz: u32,
@@ -81,6 +82,7 @@ impl Device {
             uuid: general.uuid.id,
             model: [general.vendorId, general.deviceId],
             pci: pci.address,
+            is_gpu: general.type_ == ze_device_type_t::ZE_DEVICE_TYPE_GPU,
             integrated: is(ze_device_property_flag_t::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED),
             ecc: is(ze_device_property_flag_t::ZE_DEVICE_PROPERTY_FLAG_ECC),
             clock_mhz: general.coreClockRate,

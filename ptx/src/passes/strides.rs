@@ -1,0 +1,178 @@
+//! Writes an address that steps evenly from thread to thread as a uniform pointer plus a multiple of the
+//! thread's innermost index.
+//!
+//! PTX's index arithmetic wraps around, which hides the even steps from the driver's compiler. A CPU then
+//! gathers what it could have loaded, and a GPU repeats in every lane what it could have computed once.
+
+use cranelift_entity::SecondaryMap;
+
+use super::twins::{self, Mirror, Twins};
+use super::{Shape, simplify};
+use crate::analysis::Cfg;
+use crate::ir::*;
+
+/// The most by which a value may differ across a row of threads.
+const MAX_SPAN: i64 = 1 << 20;
+
+/// How much a value grows when the innermost index grows by one.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stride {
+    /// It comes round a loop, and has not been looked at yet.
+    #[default]
+    Pending,
+    Even(i64),
+    Uneven,
+}
+
+const UNIFORM: Stride = Stride::Even(0);
+
+impl Stride {
+    fn meet(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Pending, either) | (either, Self::Pending) => either,
+            _ if self == other => self,
+            _ => Self::Uneven,
+        }
+    }
+}
+
+pub fn run(kernel: &mut Function, shape: Shape, small_allocations: bool) {
+    let (cfg, index) = (Cfg::new(kernel), kernel.input(shape.innermost_index()));
+    let last_index = kernel.bounds(index).max as i64;
+    let mut strides = Strides { index, last_index, small_allocations, values: SecondaryMap::new() };
+    while cfg.order().iter().fold(false, |changed, &block| strides.visit(kernel, &cfg, block) | changed) {}
+    twins::build(kernel, &cfg, &strides);
+    simplify::run(kernel);
+}
+
+/// The twin of a value is what it would be in the thread whose innermost index is zero.
+struct Strides {
+    index: Value,
+    last_index: i64,
+    small_allocations: bool,
+    values: SecondaryMap<Value, Stride>,
+}
+
+impl Strides {
+    fn of(&self, function: &Function, value: Value) -> Stride {
+        match function.is_ambient(value) {
+            true => Stride::Even((value == self.index).into()),
+            false => self.values[value],
+        }
+    }
+
+    /// The stride, unless it is zero or uneven.
+    fn step(&self, function: &Function, value: Value) -> Option<i64> {
+        match self.of(function, value) {
+            Stride::Even(step) if step != 0 => Some(step),
+            _ => None,
+        }
+    }
+
+    fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block) -> bool {
+        let mut changed = false;
+        let mut update = |this: &mut Self, value: Value, stride| {
+            let lowered = this.values[value].meet(stride);
+            changed |= std::mem::replace(&mut this.values[value], lowered) != lowered;
+        };
+        for edge in function.edges_to(cfg, block) {
+            for (&param, &arg) in function.blocks[block].params.iter().zip(&edge.args) {
+                update(self, param, self.of(function, arg));
+            }
+        }
+        for inst in function.insts_of(block) {
+            let step = self
+                .of_result(function, inst)
+                .filter(|step| step.unsigned_abs() <= (MAX_SPAN / (self.last_index + 1)) as u64);
+            inst.results
+                .iter()
+                .for_each(|&result| update(self, result, step.map_or(Stride::Uneven, Stride::Even)));
+        }
+        changed
+    }
+
+    fn of_result(&self, function: &Function, inst: &InstData) -> Option<i64> {
+        let (args, result) = (&inst.args[..], *inst.results.first()?);
+        let step = |index: usize| {
+            if let Stride::Even(step) = self.of(function, args[index]) { Some(step) } else { None }
+        };
+        let constant = || Some(function.ty(result).signed(function.as_constant(args[1])?));
+        let are_uniform = args.iter().all(|&arg| self.of(function, arg) == UNIFORM);
+        match inst.op {
+            op if op.is_pure() && are_uniform => Some(0),
+            Op::Load(access) if are_uniform && matches!(access.space, Space::Global | Space::Shared) => {
+                Some(0)
+            }
+            Op::Subgroup(Collective::Ballot | Collective::Reduce(_)) => Some(0),
+            _ if function.ty(result).bits() < 32 => None,
+            Op::Offset => Some(step(0)? + step(1)?),
+            _ if function.as_sum(result).is_some() => Some(step(0)? + step(1)?),
+            Op::Binary(Binary::Sub) => Some(step(0)? - step(1)?),
+            Op::Unary(Unary::Not) => Some(-step(0)?),
+            Op::Binary(Binary::Mul) => step(0)?.checked_mul(constant()?),
+            Op::Binary(Binary::Shl) => step(0)?.checked_mul(2_i64.checked_pow(constant()?.try_into().ok()?)?),
+            Op::Select if step(0)? == 0 && step(1)? == step(2)? => step(1),
+            Op::Convert(Conversion::Truncate | Conversion::ToPointer) => step(0),
+            // If an index wraps around within a row, the row's far end accesses a large allocation or none.
+            Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend)
+                if self.small_allocations || self.cannot_wrap(function, args[0]) =>
+            {
+                step(0)
+            }
+            _ => None,
+        }
+    }
+
+    fn cannot_wrap(&self, function: &Function, value: Value) -> bool {
+        let is_small = |value| function.bounds(value).max < Type::I32.sign_bit() - MAX_SPAN as u64;
+        let stays_within = |row, place| {
+            self.of(function, row) == UNIFORM && is_small(place) && function.are_disjoint(row, place)
+        };
+        is_small(value)
+            || function.as_sum(value).is_some_and(|[a, b]| stays_within(a, b) || stays_within(b, a))
+    }
+}
+
+impl Mirror for Strides {
+    fn twin_type(&self, function: &Function, value: Value) -> Option<Type> {
+        self.step(function, value).map(|_| function.ty(value))
+    }
+
+    fn derive(&self, builder: &mut Builder, twins: &Twins, inst: &InstData) -> Option<Value> {
+        let (result, ty) = (inst.results[0], builder.ty(inst.results[0]));
+        let args: Values = inst.args.iter().map(|&arg| self.twin(builder, twins, arg)).collect();
+        // The first thread may be one that does not access, with an index that is out of range. So extend at the
+        // end of the row that lies away from the wrap-around which programs do come near: zero, if unsigned.
+        let span = self.step(builder.function, result)? * self.last_index;
+        let margin = match inst.op {
+            Op::Convert(Conversion::ZeroExtend) => span.max(0),
+            Op::Convert(Conversion::SignExtend) => span.min(0),
+            Op::Binary(Binary::Or) => return Some(builder.add(args[0], args[1])),
+            op => return Some(builder.compute(op, &args, ty)),
+        };
+        let at_end = builder.add(args[0], margin.cast_unsigned());
+        let extended = builder.compute(inst.op, &[at_end], ty);
+        Some(builder.sub(extended, margin.cast_unsigned()))
+    }
+
+    fn stand_in(&self, builder: &mut Builder, value: Value) -> Value {
+        if value == self.index { builder.i32(0) } else { value }
+    }
+
+    fn address(&self, builder: &mut Builder, twins: &Twins, space: Space, address: Value) -> Value {
+        let Some(step) = self.step(builder.function, address).filter(|_| space != Space::Local) else {
+            return address;
+        };
+        // Accesses that differ by a constant should share the rest.
+        if let Some((Op::Offset, &[base, displacement])) = builder.function.producer(address)
+            && builder.function.as_constant(displacement).is_some()
+        {
+            let base = self.address(builder, twins, space, base);
+            return builder.offset(base, displacement);
+        }
+        let (first, index) =
+            (self.twin(builder, twins, address), builder.resize(self.index, Type::I64, false));
+        let distance = builder.mul(index, step.cast_unsigned());
+        builder.offset(first, distance)
+    }
+}
