@@ -93,7 +93,7 @@ impl Conversion<'_> {
             Value::Pointer(_) => (b"", b"p"),
             Value::Text(_) => (b"", b"s"),
         };
-        if !letters.contains(&self.letter) || !self.flags.iter().all(|flag| b"-+ #0".contains(flag)) {
+        if !letters.contains(&self.letter) || !self.flags.iter().all(|flag| b"-+ #0'".contains(flag)) {
             return None;
         }
         let format = [b"%", self.flags, b"*.*", length, &[self.letter, 0]].concat();

@@ -12,7 +12,7 @@ use super::handle::Handle;
 use super::launch::{Launch, Shape};
 use super::module::Module;
 use super::{image, marker};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ze;
 
 /// Spins for the ticks that it is given, and stores how many passed.
@@ -43,15 +43,10 @@ impl Device {
         let key = Key::new(self, &"clock rate");
         let khz = match key.load() {
             Some((khz, _)) => khz,
-            None => match self.measure_clock() {
-                Ok(Some(khz)) => {
-                    key.store(&khz, &[]);
-                    khz
-                }
-                // A simulated device runs nothing, and the nominal rate is the next best thing.
-                _ if self.ze.clock_mhz > 0 => self.ze.clock_mhz * 1000,
-                failed => failed?.ok_or(Error::UNKNOWN)?,
-            },
+            // A simulated device runs nothing, and its nominal rate is the next best thing.
+            None => {
+                self.measure_clock()?.inspect(|khz| key.store(khz, &[])).unwrap_or(self.ze.clock_mhz * 1000)
+            }
         };
         Ok(*self.clock_khz.get_or_init(|| khz))
     }
@@ -68,7 +63,7 @@ impl Device {
 }
 
 fn time_spins(module: &Arc<Module>) -> Result<Option<u32>> {
-    const LONG_ENOUGH: Duration = Duration::from_millis(5);
+    const LONG_ENOUGH: Duration = Duration::from_millis(8);
     const REPEATS: usize = 5;
 
     let function = module.function(module.code.find_kernel(c"measure_clock")?)?;
@@ -84,15 +79,18 @@ fn time_spins(module: &Arc<Module>) -> Result<Option<u32>> {
             Ok(fastest.min(start.elapsed()))
         })
     };
-    let overhead = fastest(1)?;
+    // The cost of a launch cancels out of the difference between two spins.
+    let mut shorter = Duration::MAX;
     for ticks in (16..32).step_by(2).map(|log| 1 << log) {
-        let time = fastest(ticks)?.saturating_sub(overhead);
+        let time = fastest(ticks)?;
         if passed.load(0) < ticks {
             break;
         }
-        if time >= LONG_ENOUGH.max(overhead * 4) {
-            return Ok(Some((ticks as f64 / time.as_secs_f64() / 1e3) as u32));
+        let extra = time.saturating_sub(shorter);
+        if extra >= LONG_ENOUGH.max(shorter) {
+            return Ok(Some(((ticks - ticks / 4) as f64 / extra.as_secs_f64() / 1e3) as u32));
         }
+        shorter = time;
     }
     Ok(None)
 }

@@ -25,7 +25,7 @@ impl Code {
     pub fn new(Image { sources, is_text }: Image) -> Result<Arc<Self>> {
         let program = compile::on_large_stack(|| {
             let program = Program::link(sources)?;
-            if is_text { program.check().map(|()| program) } else { Ok(program) }
+            if is_text { ptx::validate(&program).map(|()| program) } else { Ok(program) }
         })?;
         // Whatever keeps a whole module from loading is a failure of the JIT to CUDA.
         let program = program.map_err(|error| Error { code: Error::INVALID_PTX.code, ..error.into() })?;

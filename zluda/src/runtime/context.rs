@@ -1,7 +1,7 @@
 //! A context: the owner of streams, memory and modules, and what a kernel's failure takes down.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use cuda_sys::driver::{CUfunc_cache, CUlimit, CUresult};
 use parking_lot::{Mutex, RwLock};
@@ -30,6 +30,8 @@ pub struct Context {
     pub settings: Mutex<Settings>,
     pub health: Arc<Health>,
     pub(super) stack_bytes: AtomicU32,
+    /// How many kernels it has launched.
+    pub(super) launches: AtomicU64,
     pub(super) legacy: Arc<Lane>,
     /// Every stream that is open or still has work, the legacy one included.
     pub(super) lanes: RwLock<Vec<Arc<Lane>>>,
@@ -80,6 +82,7 @@ impl Context {
             device,
             settings: Mutex::new(settings),
             health,
+            launches: AtomicU64::new(0),
             stack_bytes: AtomicU32::new(ptx::abi::Options::default().stack_bytes),
             lanes: RwLock::new(vec![legacy.clone()]),
             legacy,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ptx::abi::Argument;
 
@@ -90,6 +91,10 @@ impl<'a> Launch<'a> {
             module.attach_output()?;
         }
         let data = if interface.arguments.contains(&Argument::Module) { module.data()? } else { 0 };
+        if interface.arguments.contains(&Argument::ClockPeriod) {
+            // Measuring runs kernels, which cannot be done while a command is being appended.
+            function.device().clock_khz()?;
+        }
         Ok(Self { function, variant, shape, parameters: parameters.into(), data })
     }
 
@@ -111,6 +116,7 @@ impl<'a> Launch<'a> {
                 .because(format_args!("the device cannot launch {entry} ({error}); {advice}"))
         };
 
+        let grid_id = context.launches.fetch_add(1, Ordering::Relaxed) + 1;
         let mut kernel = self.variant.kernel.lock();
         kernel
             .set_group(if interface.flattened { [block.iter().product(), 1, 1] } else { block })
@@ -125,6 +131,10 @@ impl<'a> Launch<'a> {
                 Argument::Module => (self.data, 8),
                 Argument::DynamicSharedBytes => (dynamic_shared.into(), 4),
                 Argument::BlockSize(axis) => (block[usize::from(axis)].into(), 4),
+                Argument::GridId => (grid_id, 8),
+                Argument::ClockPeriod => {
+                    ((1_000_000 << 32) / u64::from(context.device.clock_khz()?.max(1)), 8)
+                }
                 Argument::Zero => (0, 4),
                 Argument::SharedMemory => {
                     // The specification gives a size of zero no meaning.

@@ -63,7 +63,7 @@ fn format(items: &mut Items) -> Vec<u8> {
 
 /// Formats the conversion that follows a `%`, and steps over it.
 fn convert(format: &mut &[u8], items: &mut Items) -> Option<Vec<u8>> {
-    let flags = take(format, b"-+ #0");
+    let flags = take(format, b"-+ #0'");
     let width = amount(format, items)?;
     let precision = match format.strip_prefix(b".") {
         Some(rest) => {
@@ -89,6 +89,8 @@ fn convert(format: &mut &[u8], items: &mut Items) -> Option<Vec<u8>> {
         b'c' => Value::Character(items.number()? as u8),
         b'p' => Value::Pointer(items.number()?),
         b's' => Value::Text(items.text()?),
+        // It has an item, which we must not store through.
+        b'n' => return items.number().map(|_| Vec::new()),
         _ => return None,
     };
     Conversion { flags, width, precision, letter }.format(value)
@@ -148,7 +150,7 @@ mod tests {
 
     #[test]
     fn what_is_no_conversion_is_printed_as_it_stands() {
-        assert_eq!(printed(&record("%n %y %d %d 100%", &[number(1)])), "%n %y 1 %d 100%");
+        assert_eq!(printed(&record("%n%y %d %d 100%", &[number(8), number(1)])), "%y 1 %d 100%");
     }
 
     #[test]
