@@ -1,0 +1,46 @@
+//! The driver API, through the built `libcuda.so.1`.
+
+mod cache;
+mod context;
+mod copy;
+mod device;
+mod dry_run;
+mod event;
+mod launch;
+mod library;
+mod link;
+mod memory;
+mod module;
+mod output;
+mod platform;
+mod process;
+mod stream;
+mod support;
+mod validation;
+
+use std::process::ExitCode;
+
+use zluda_tests::Setup;
+
+fn main() -> ExitCode {
+    let in_every_setup = [
+        context::cases(),
+        copy::cases(),
+        device::cases(),
+        event::cases(),
+        launch::cases(),
+        library::cases(),
+        link::cases(),
+        memory::cases(),
+        module::cases(),
+        output::cases(),
+        process::cases(),
+        stream::cases(),
+    ]
+    .concat();
+    let setups = [Setup::Plain, Setup::EmulatedGpu, Setup::Validated];
+    let repeated = setups.iter().flat_map(|&setup| in_every_setup.iter().map(move |case| case.under(setup)));
+    zluda_tests::main(
+        repeated.chain([cache::cases(), dry_run::cases(), platform::cases(), validation::cases()].concat()),
+    )
+}
