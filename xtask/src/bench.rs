@@ -60,7 +60,7 @@ The figures are those of the CPU device. Nothing has been timed on an Intel GPU.
 ## Method
 
 Each kernel exists twice in `xtask/bench/kernels`: in CUDA, built by nvcc and run on a release build of our
-libcuda, and in OpenCL C, with the same algorithm and launch shape. Both run on the same OpenCL runtime in one
+libcuda, and in OpenCL C, with the same algorithm, launch shape and page size. Both run on the same OpenCL runtime in one
 process, and take turns. A time is the wall-clock time of one launch and the wait for it, after a warm-up.
 Each side's result is compared with the host's before and after the timing.
 

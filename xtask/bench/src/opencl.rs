@@ -3,11 +3,12 @@
 use std::{array, ptr};
 
 use anyhow::{Context as _, Result, anyhow};
+use memmap2::{Advice, MmapMut};
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, Device, get_all_devices};
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{Buffer, CL_MEM_USE_HOST_PTR, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
@@ -23,7 +24,8 @@ pub struct Launch<'a> {
     queue: &'a CommandQueue,
     case: &'a Case,
     kernel: Kernel,
-    buffers: Vec<Buffer<u32>>,
+    /// Each buffer, with the memory that must outlive it.
+    buffers: Vec<(Buffer<u32>, MmapMut)>,
     output: usize,
 }
 
@@ -48,22 +50,33 @@ impl OpenCl {
             if let Argument::Output(_) = argument {
                 output = buffers.len();
             }
-            // SAFETY: the case describes the kernel's parameters, and the copy ends before the call does.
+            // SAFETY: the case describes the kernel's parameters, a buffer's memory is kept with it, and
+            // the copy ends before the call does.
             unsafe {
                 match argument {
                     Argument::Scalar(value) => kernel.set_arg(index, value)?,
                     Argument::Input(words) | Argument::Output(words) => {
+                        let mut memory = huge_pages(size_of_val(&words[..]))?;
+                        let start = memory.as_mut_ptr().cast();
                         let mut buffer =
-                            Buffer::create(&self.context, CL_MEM_READ_WRITE, words.len(), ptr::null_mut())?;
+                            Buffer::create(&self.context, CL_MEM_USE_HOST_PTR, words.len(), start)?;
                         self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, words, &[])?;
                         kernel.set_arg(index, &buffer.get())?;
-                        buffers.push(buffer);
+                        buffers.push((buffer, memory));
                     }
                 }
             }
         }
         Ok(Launch { queue: &self.queue, case, kernel, buffers, output })
     }
+}
+
+/// Our CPU device asks for huge pages, and the runtime's own buffers do not: the twins get them too.
+fn huge_pages(bytes: usize) -> Result<MmapMut> {
+    let memory = MmapMut::map_anon(bytes)?;
+    // Where the system has none, neither side gets them.
+    let _ = memory.advise(Advice::HugePage);
+    Ok(memory)
 }
 
 impl Side for Launch<'_> {
@@ -87,14 +100,14 @@ impl Side for Launch<'_> {
     fn write_output(&mut self, words: &[u32]) -> Result<()> {
         // SAFETY: the copy ends before the call does, and OpenCL checks its size.
         unsafe {
-            self.queue.enqueue_write_buffer(&mut self.buffers[self.output], CL_BLOCKING, 0, words, &[])
+            self.queue.enqueue_write_buffer(&mut self.buffers[self.output].0, CL_BLOCKING, 0, words, &[])
         }?;
         Ok(())
     }
 
     fn read_output(&mut self, words: &mut [u32]) -> Result<()> {
         // SAFETY: as in `write_output`.
-        unsafe { self.queue.enqueue_read_buffer(&self.buffers[self.output], CL_BLOCKING, 0, words, &[]) }?;
+        unsafe { self.queue.enqueue_read_buffer(&self.buffers[self.output].0, CL_BLOCKING, 0, words, &[]) }?;
         Ok(())
     }
 }
