@@ -1,4 +1,4 @@
-//! Builds samples with their own Makefiles. The results depend on nothing of ours, so they stay in the
+//! Builds samples with their own Makefiles. The results hold nothing of ours, so they stay in the
 //! tool cache.
 
 use std::fs::File;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::list::Sample;
+use crate::stage::{self, Profile};
 use crate::tools::{self, cache};
 
 const ARCHITECTURE: &str = "SMS=80";
@@ -61,13 +62,19 @@ fn make(sample: &Sample, folder: &Path, log: &Path) -> Result<()> {
     commands.extend(sample.cmake_project.as_ref().map(|_| tools::CMAKE));
     let cuda = tools::CUDA.fetch()?;
     let log = File::create(log)?;
-    let status = Command::new("make")
+    let mut make = Command::new("make");
+    if sample.static_runtime {
+        make = Command::new(stage::build(Profile::Debug)?.join("bin/zluda"));
+        make.args(["run", "make"]);
+    } else {
+        make.env("NVCC_APPEND_FLAGS", tools::NVCC_FLAGS.join(" "));
+    }
+    let status = make
         .arg(ARCHITECTURE)
         .current_dir(folder)
         .env("PATH", tools::path_with(&commands)?)
         .env("CUDA_PATH", &cuda)
         .env("CUDA_HOME", &cuda)
-        .env("NVCC_APPEND_FLAGS", tools::NVCC_FLAGS.join(" "))
         .stdout(log.try_clone()?)
         .stderr(log)
         .status()

@@ -19,6 +19,7 @@ pub struct Sample {
     pub ci: bool,
     pub kernel_files: Option<Vec<String>>,
     pub printed_ptx: Option<String>,
+    pub static_runtime: bool,
     pub cmake_project: Option<String>,
     pub note: String,
 }
@@ -44,6 +45,7 @@ impl Default for Sample {
             ci: false,
             kernel_files: None,
             printed_ptx: None,
+            static_runtime: false,
             cmake_project: None,
             note: String::new(),
         }
