@@ -20,6 +20,7 @@ pub mod environment;
 mod harness;
 pub mod process;
 pub mod product;
+pub mod random;
 
 pub use environment::Skip;
 pub use harness::{Case, Runner, Setup, main, or_skip};

@@ -46,6 +46,11 @@ fn observations(function: &Function, blocks: &[Block]) -> FxHashSet<Value> {
 fn is_lock_free_attempt(function: &Function, block: Block, attempt: &InstData) -> bool {
     let (expected, found) = (attempt.args[1], attempt.results[0]);
     let Terminator::Branch(condition, [_, retry]) = &function.blocks[block].terminator else { return false };
+    // A predicated jump has a block of its own.
+    let retry = match &function.blocks[retry.target] {
+        BlockData { insts, terminator: Terminator::Jump(onwards), .. } if insts.is_empty() => onwards,
+        _ => retry,
+    };
     let succeeded = |args: &[Value]| args == [expected, found] || args == [found, expected];
     matches!(function.producer(*condition), Some((Op::Compare(Compare::Equal), args)) if succeeded(args))
         && function.blocks[retry.target]

@@ -17,11 +17,20 @@
 //!
 //! The rest are whole kernels, made with [`Case::kernels`].
 
+mod address;
+mod atomic;
 mod batch;
+mod bits;
+mod execution;
 mod expect;
 mod form;
+mod function;
 mod integer;
+mod memory;
+mod numerics;
 mod operand;
+mod special;
+mod video;
 
 use std::sync::Arc;
 
@@ -39,7 +48,16 @@ pub const HEADER: &str = ".version 8.4\n.target sm_86\n.address_size 64\n";
 #[rustfmt::skip]
 pub fn cases() -> Vec<Case> {
     let families: [fn() -> Vec<Case>; _] = [
+        address::cases,
+        atomic::cases,
+        bits::cases,
+        execution::cases,
+        function::cases,
         integer::cases,
+        memory::cases,
+        numerics::cases,
+        special::cases,
+        video::cases,
     ];
     families.into_iter().flat_map(|family| family()).collect()
 }
