@@ -25,6 +25,8 @@ pub enum Expected {
     Exactly(Vec<u32>),
     /// Floats, with their relative tolerance.
     Near(Vec<f32>, f32),
+    /// Floats whose terms can cancel, with their absolute tolerance.
+    Within(Vec<f32>, f32),
 }
 
 /// A case made ready to launch through one API.
@@ -54,11 +56,14 @@ impl Case {
 
 impl Expected {
     fn compare(&self, output: &[u32]) -> Result<()> {
+        let floats = || output.iter().copied().map(f32::from_bits).collect::<Vec<_>>();
         match self {
             Self::Exactly(right) => compare(output, right, |found, right| found == right),
             Self::Near(right, tolerance) => {
-                let output: Vec<_> = output.iter().copied().map(f32::from_bits).collect();
-                compare(&output, right, |found, right| (found - right).abs() <= tolerance * right.abs())
+                compare(&floats(), right, |found, right| (found - right).abs() <= tolerance * right.abs())
+            }
+            Self::Within(right, tolerance) => {
+                compare(&floats(), right, |found, right| (found - right).abs() <= *tolerance)
             }
         }
     }

@@ -1,5 +1,5 @@
 // One step of heat diffusion over the interior of a grid.
-kernel void stencil(int width, int height, global const float *restrict in, global float *restrict out) {
+kernel void stencil_2d(int width, int height, global const float *restrict in, global float *restrict out) {
   size_t x = get_global_id(0), y = get_global_id(1);
   if (x < 1 || y < 1 || x >= width - 1 || y >= height - 1) return;
   size_t i = y * width + x;

@@ -1,6 +1,6 @@
 // One step of heat diffusion over the interior of a grid.
-extern "C" __global__ void stencil(int width, int height, const float *__restrict__ in,
-                                   float *__restrict__ out) {
+extern "C" __global__ void stencil_2d(int width, int height, const float *__restrict__ in,
+                                      float *__restrict__ out) {
   int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x < 1 || y < 1 || x >= width - 1 || y >= height - 1) return;
   int i = y * width + x;

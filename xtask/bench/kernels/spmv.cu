@@ -1,0 +1,10 @@
+// A matrix in compressed rows times a vector, with a thread for each row.
+extern "C" __global__ void spmv(int rows, const int *__restrict__ starts, const int *__restrict__ columns,
+                                const float *__restrict__ values, const float *__restrict__ x,
+                                float *__restrict__ y) {
+  int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= rows) return;
+  float sum = 0;
+  for (int i = starts[row]; i < starts[row + 1]; i++) sum += values[i] * x[columns[i]];
+  y[row] = sum;
+}
