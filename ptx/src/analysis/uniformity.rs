@@ -69,16 +69,18 @@ impl<'f> Uniformity<'f> {
         self.control[block]
     }
 
-    /// Whether some threads of a block can leave for good while others go on to a site.
-    pub fn has_early_exit(&self) -> bool {
-        self.cfg.order().iter().any(|&block| match &self.function.blocks[block].terminator {
-            Terminator::Branch(condition, [a, b])
-                if self.cfg.contains(a.target) != self.cfg.contains(b.target) =>
-            {
-                self.of(*condition).max(self.control[block]) > Variance::None
-            }
-            _ => false,
-        })
+    /// The blocks by which some threads of a block can leave for good, while others go on to a site.
+    pub fn early_exits(&self) -> Vec<Block> {
+        let way_out = |&block: &Block| {
+            let Terminator::Branch(condition, edges) = &self.function.blocks[block].terminator else {
+                return None;
+            };
+            let is_divergent = self.of(*condition).max(self.control[block]) > Variance::None;
+            let [a, b] =
+                edges.each_ref().map(|edge| Some(edge.target).filter(|&next| !self.cfg.contains(next)));
+            a.xor(b).filter(|_| is_divergent)
+        };
+        self.cfg.order().iter().filter_map(way_out).collect()
     }
 
     /// The blocks whose branch can send the lanes of one warp both ways, each of which leads to a site.

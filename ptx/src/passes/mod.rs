@@ -7,9 +7,13 @@ mod collectives;
 mod dead_code;
 mod dispatcher;
 mod global_pointers;
+mod in_step;
 mod inline;
+mod known_pointees;
+pub mod known_values;
 mod layout;
 mod memory_shuffles;
+mod opaque_floats;
 mod promote_slots;
 mod promote_variables;
 mod recursion;
@@ -27,13 +31,16 @@ use crate::analysis::{CallGraph, Spaces};
 use crate::ir::{Function, Module};
 
 pub use block_shape::Shape;
+pub use known_pointees::Marked;
 
 /// Takes a module from lowered PTX to what the SPIR-V writer accepts. `after` sees it after each pass.
 pub fn run(
     module: &mut Module,
     options: &Options,
+    marked: &Marked,
     mut after: impl FnMut(&'static str, &Module) -> Result<(), Error>,
 ) -> Result<Shape, Error> {
+    for_each_function(module, |function| marked.keep_loads(function));
     for_each_function(module, promote_variables::run);
     after("promote_variables", module)?;
     inline::run(module, optimise)?;
@@ -42,6 +49,10 @@ pub fn run(
     after("recursion", module)?;
     bind_parameters::run(module, options.max_argument_bytes);
     after("bind_parameters", module)?;
+    for &func in CallGraph::new(module).callees_first() {
+        marked.run(&mut module.functions[func])?;
+    }
+    after("known_pointees", module)?;
     resolve_spaces::run_on_module(module);
     after("resolve_spaces", module)?;
     barriers::run(module, options.block);
@@ -49,6 +60,8 @@ pub fn run(
     let shape = block_shape::run(module, options.block);
     for_each_function(module, simplify::run);
     after("block_shape", module)?;
+    for_each_function(module, |function| known_values::run(function, &options.known));
+    after("known_values", module)?;
     for_each_function(module, global_pointers::run);
     after("global_pointers", module)?;
     synchronise::run(module, shape);

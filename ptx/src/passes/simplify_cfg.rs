@@ -5,12 +5,14 @@ use std::mem;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Cfg;
-use crate::ir::{Block, BlockData, Builder, Edge, Function, Op, Terminator, Unary};
+use crate::ir::{Binary, Block, BlockData, Builder, Edge, Function, Op, Terminator, Unary};
 
 /// Returns whether instructions may now fold further.
 pub fn run(function: &mut Function) -> bool {
     let mut changed = false;
-    for &block in Cfg::new(function).order() {
+    let cfg = Cfg::new(function);
+    for &block in cfg.order() {
+        speculate(function, &cfg, block);
         changed |= fold_branch(function, block);
     }
     let cfg = Cfg::new(function);
@@ -18,6 +20,30 @@ pub fn run(function: &mut Function) -> bool {
     merge_blocks(function, &cfg);
     function.resolve_aliases();
     changed
+}
+
+/// Runs short arms without effects, as predicated instructions make, before the branch, which then has one target.
+fn speculate(function: &mut Function, cfg: &Cfg, block: Block) {
+    const MAX_INSTRUCTIONS: usize = 3;
+    let Terminator::Branch(condition, edges) = &function.blocks[block].terminator else { return };
+    let can_trap = |op| matches!(op, Op::Binary(Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem));
+    let beyond = |edge: &Edge| match &function.blocks[edge.target] {
+        BlockData { params, insts, terminator: Terminator::Jump(next) }
+            if params.is_empty()
+                && insts.len() <= MAX_INSTRUCTIONS
+                && cfg.predecessors(edge.target) == [block]
+                && function.insts_of(edge.target).all(|inst| inst.op.is_pure() && !can_trap(inst.op)) =>
+        {
+            (insts.clone(), next.clone())
+        }
+        _ => (Vec::new(), edge.clone()),
+    };
+    let (condition, [(first_insts, first), (second_insts, second)]) =
+        (*condition, edges.each_ref().map(beyond));
+    if first.target == second.target && edges[0].target != edges[1].target {
+        function.blocks[block].insts.extend(first_insts.into_iter().chain(second_insts));
+        function.blocks[block].terminator = Terminator::Branch(condition, [first, second]);
+    }
 }
 
 fn fold_branch(function: &mut Function, block: Block) -> bool {

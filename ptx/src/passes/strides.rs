@@ -143,7 +143,8 @@ impl Mirror for Strides {
         let args: Values = inst.args.iter().map(|&arg| self.twin(builder, twins, arg)).collect();
         // The first thread may be one that does not access, with an index that is out of range. So extend at the
         // end of the row that lies away from the wrap-around which programs do come near: zero, if unsigned.
-        let span = self.step(builder.function, result)? * self.last_index;
+        let may_wrap = !self.cannot_wrap(builder.function, inst.args[0]);
+        let span = self.step(builder.function, result)? * self.last_index * i64::from(may_wrap);
         let margin = match inst.op {
             Op::Convert(Conversion::ZeroExtend) => span.max(0),
             Op::Convert(Conversion::SignExtend) => span.min(0),

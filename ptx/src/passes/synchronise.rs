@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::dispatcher::{self, Yields};
-use super::{Shape, collectives, simplify};
+use super::{Shape, collectives, in_step, simplify};
 use crate::analysis::{Cfg, Dominators, Loops, Uniformity, Variance, may_wait, postorder};
 use crate::ir::*;
 
@@ -25,7 +25,9 @@ pub fn run(module: &mut Module, shape: Shape) {
             yields = form_for_threads(kernel, shape).1;
         }
     } else {
-        form = Form::Rendezvous;
+        let in_step = in_step::operations(kernel, &yields);
+        use_subgroups(kernel, |inst| in_step.contains(&inst));
+        (form, yields) = (Form::Rendezvous, form_for_threads(kernel, shape).1);
     }
 
     module.form = form;
@@ -64,13 +66,27 @@ fn form_for_threads(kernel: &Function, shape: Shape) -> (Form, Yields) {
     let uniformity = Uniformity::new(kernel, &cfg, &barriers);
     let looping: FxHashSet<_> = loops.all().flat_map(|the_loop| &the_loop.blocks).collect();
     let is_divergent = barriers.iter().any(|&block| uniformity.control(block) > Variance::None);
-    let form = match uniformity.has_early_exit() {
+    let exits = uniformity.early_exits();
+    let form = match exits.is_empty() {
         _ if is_divergent || !yields.spins.is_empty() || !yields.irreducible.is_empty() => Form::Dispatched,
-        true if barriers.iter().any(|block| looping.contains(block)) => Form::Dispatched,
-        true => Form::Guarded,
-        false => Form::Direct,
+        true => Form::Direct,
+        false if barriers.iter().any(|block| looping.contains(block)) => Form::Dispatched,
+        false if share_work(kernel, &cfg, &dominators, &exits) => Form::Dispatched,
+        false => Form::Guarded,
     };
     (form, yields)
+}
+
+/// Whether a way out joins another path, and then touches memory. Guards would put that off until after
+/// barriers that have to wait for it.
+fn share_work(kernel: &Function, cfg: &Cfg, dominators: &Dominators, exits: &[Block]) -> bool {
+    let successors = |block| cfg.successors(block).iter().copied();
+    let joins = exits.iter().flat_map(|&exit| {
+        let is_own = |block| cfg.predecessors(exit).len() == 1 && dominators.dominates(exit, block);
+        let reached = postorder([exit], |block| successors(block).filter(move |_| is_own(block)));
+        reached.into_iter().filter(|&block| !is_own(block)).collect::<Vec<_>>()
+    });
+    kernel.insts_in(&postorder(joins, successors)).any(|inst| !inst.op.is_pure())
 }
 
 /// Whether the members of each warp operation come to it together, and so need not wait for each other.
