@@ -20,10 +20,18 @@ pub fn operations(kernel: &Function, yields: &Yields) -> FxHashSet<Inst> {
     let is_site: FxHashSet<_> = sites.iter().copied().collect();
     let uniformity = Uniformity::new(kernel, &cfg, &sites);
 
+    // With one of its kind in divergent code, an operation can meet lanes that are an operation behind or ahead.
+    let is_convergent = |block| uniformity.control(block) <= Variance::BETWEEN_WARPS;
+    let is_for_whole_warp = |inst: &InstData| match inst.op {
+        Op::Warp(_) => kernel.as_constant(inst.args[0]).map(|members| members == u64::from(u32::MAX)),
+        op => Some(op.is_barrier()),
+    };
+    let divergent =
+        sites.iter().filter(|&&block| !is_convergent(block)).flat_map(|&block| kernel.insts_of(block));
+    let unreliable: FxHashSet<_> =
+        divergent.filter(|inst| is_for_whole_warp(inst) != Some(false)).map(|inst| inst.op).collect();
     let gathers = |block, inst: &InstData| {
-        let is_whole_warp =
-            || matches!(inst.op, Op::Warp(_)) && kernel.as_constant(inst.args[0]) == Some(u32::MAX.into());
-        uniformity.control(block) <= Variance::BETWEEN_WARPS && (inst.op.is_barrier() || is_whole_warp())
+        is_convergent(block) && is_for_whole_warp(inst) == Some(true) && !unreliable.contains(&inst.op)
     };
     let partings = uniformity
         .forks()

@@ -22,7 +22,7 @@ const SHAPES: [[u32; 3]; 12] = [
     [8, 4, 3],
     [5, 3, 5],
 ];
-const STATEMENTS: u32 = 12;
+const STATEMENTS: u32 = 5;
 pub(super) const ALWAYS: Operand = Operand::Constant(1);
 
 #[derive(Clone, Copy)]
@@ -62,7 +62,8 @@ pub(super) struct Generator {
 pub(super) fn kernel(seed: u64) -> Kernel {
     let mut random = Rng::with_seed(seed);
     let mut one_in = |count: u8| random.u8(0..count) == 0;
-    let (warps, barriers) = (!one_in(3), !one_in(3));
+    let warps = !one_in(3);
+    let barriers = !warps || one_in(2);
     let features = Features {
         warps,
         twins: one_in(3),
@@ -161,8 +162,13 @@ impl Generator {
             self.push(Step::Barrier(None));
         }
         let mask = self.features.warps.then_some(Operand::Constant(u32::MAX));
+        let company = Company { has_block: true, mask, iteration: None };
+        if self.features.exits && self.random.bool() {
+            self.statements_left -= 1;
+            self.early_exit(company);
+        }
         while self.statements_left > 0 {
-            self.statement(Company { has_block: true, mask, iteration: None });
+            self.statement(company);
         }
         self.exit();
     }
@@ -196,8 +202,8 @@ impl Generator {
                 (4..7, _) => self.repeat(company),
                 (7, _) => self.tangle(company),
                 (8, _) => self.call(company),
-                (9..11, _) if exits => self.early_exit(company),
-                (11..16, _) if can_meet => self.barrier(),
+                (9..12, _) if exits => self.early_exit(company),
+                (12..16, _) if can_meet => self.barrier(),
                 (16, _) if barriers => self.use_mail(),
                 (17..24, Some(mask)) => {
                     let collective = self.any_collective();
@@ -249,9 +255,20 @@ impl Generator {
         });
     }
 
+    /// All threads do the operation equally often, but at different places.
     fn twins(&mut self, company: Company, operation: impl Fn(&mut Self)) {
         let (condition, _) = self.condition(company, Agreement::None);
-        self.either(condition, |this, _| operation(this));
+        if self.random.u8(0..3) != 0 {
+            return self.either(condition, |this, _| operation(this));
+        }
+        for (turn, between) in [self.random.u8(0..3), 0].into_iter().enumerate() {
+            self.either(condition, |this, side| {
+                if side == turn {
+                    operation(this);
+                }
+            });
+            (0..between).for_each(|_| operation(self));
+        }
     }
 
     fn early_exit(&mut self, company: Company) {

@@ -23,6 +23,17 @@ fn whole_block() -> Vec<Probe> {
         after_exits("high_threads_exit", "setp.lt.u32 p, t, 12;", |t| t < 12),
         after_exits("low_threads_exit", "setp.ge.u32 p, t, 44;", |t| t >= 44),
         after_exits("odd_threads_exit", "and.b32 a, t, 1; setp.eq.u32 p, a, 0;", |t| t % 2 == 0),
+        // The barrier waits for the threads that go past it until they have exited.
+        Probe::new(
+            "others_finish_first",
+            64,
+            format!(
+                "st.shared.u32 [cell], 0; bar.sync 0; setp.ge.u32 p, t, 32; @p bra end;
+                 barrier.sync 0; add.u32 c, t, 32; {READ}
+                 end: st.shared.u32 [cell], t; keep b;"
+            ),
+            |Thread { t, .. }| [if t < 32 { t + 32 } else { 0 }],
+        ),
         Probe::new(
             "tree_whose_idle_threads_exit",
             256,

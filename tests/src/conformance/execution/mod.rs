@@ -9,13 +9,21 @@ use std::sync::Arc;
 
 use super::{Case, HEADER};
 use crate::cuda::{Buffer, Module};
+use crate::random::Kernel;
 
 /// For the instructions that went with sm_70.
 const OLD_HEADER: &str = ".version 6.0\n.target sm_60\n.address_size 64\n";
 const BLOCKS: u32 = 2;
 
 pub fn cases() -> Vec<Case> {
-    [barriers::cases(), shapes::cases(), waiting::cases(), warps::cases()].concat()
+    [barriers::cases(), shapes::cases(), waiting::cases(), warps::cases(), vec![random_sample()]].concat()
+}
+
+/// A few of the kernels of the `random` suite, for the checks that only conformance cases get.
+fn random_sample() -> Case {
+    let kernels = || (0..12).map(Kernel::new);
+    let check = move |module| kernels().for_each(|kernel| assert_eq!(kernel.check(module), Ok(())));
+    Case::generated("execution::random", move || kernels().map(|kernel| kernel.ptx()).collect(), check)
 }
 
 /// Where a thread stands. A probe's registers of the same names hold these.

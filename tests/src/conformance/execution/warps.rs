@@ -164,6 +164,13 @@ fn divergent() -> Vec<Probe> {
             |Thread { t, .. }| [if t % 2 == 1 { (t ^ 1) + 2000 } else { ((t ^ 3) + 1000).wrapping_neg() }],
         ),
         Probe::new(
+            "odd_lanes_one_operation_behind",
+            64,
+            "and.b32 a, t, 1; setp.eq.u32 p, a, 1; @!p bra even; redux.sync.add.u32 b, 1, -1; keep b;
+             even: redux.sync.add.u32 b, 10, -1; keep b; redux.sync.add.u32 b, 100, -1; keep b;",
+            |Thread { t, .. }| [16 * 11, 16 * 110, 16 * 100][..2 + t as usize % 2].to_vec(),
+        ),
+        Probe::new(
             "masks_from_a_ballot",
             70,
             "rem.u32 a, t, 3; setp.eq.u32 p, a, 0; vote.sync.ballot.b32 e, p, -1; vote.sync.ballot.b32 d, !p, -1;
