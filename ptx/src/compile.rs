@@ -2,11 +2,23 @@
 
 use crate::abi::{Compiled, Options};
 use crate::ir::{self, MAX_THREADS, Module};
-use crate::{Error, FunctionId, Program, lower, passes, spirv};
+use crate::{Error, ErrorKind, FunctionId, Program, lower, passes, spirv};
 
 /// Translates one kernel of a program, with all that it calls, to SPIR-V.
 pub fn compile(program: &Program, kernel: FunctionId, options: &Options) -> Result<Compiled, Error> {
     run(program, kernel, options, |_, _| Ok(()))
+}
+
+/// The newest target whose instructions we know well enough to call a form invalid.
+const NEWEST_KNOWN_TARGET: u32 = 86;
+
+/// Finds what an assembler would refuse in any function: bad syntax, undeclared names, operands that do not fit.
+/// What is valid but unsupported passes, and fails only the kernels that reach it.
+pub fn validate(program: &Program) -> Result<(), Error> {
+    program.check()?;
+    let is_known = |&id: &FunctionId| program[id].is_defined() && program[id].target <= NEWEST_KNOWN_TARGET;
+    let mut errors = program.functions().filter(is_known).filter_map(|id| lower::check(program, id).err());
+    errors.find(|error| error.kind() == ErrorKind::Invalid).map_or(Ok(()), |error| Err(program.locate(error)))
 }
 
 /// The IR as it stood after one pass.
@@ -39,9 +51,10 @@ fn run(
 ) -> Result<Compiled, Error> {
     let mut translate = || {
         check_block(options.block)?;
-        let mut module = lower::kernel(program, kernel)?;
+        let mut module = lower::kernel(program, kernel, options.stack_bytes)?;
         after("lower", &module)?;
-        let shape = passes::run(&mut module, options, &mut after)?;
+        let marked = passes::Marked::find(program, kernel, &options.pointees)?;
+        let shape = passes::run(&mut module, options, &marked, &mut after)?;
         // A driver's compiler may answer an invalid module by ending the process.
         ir::verify(&module)?;
         Ok(spirv::write(&module, shape))

@@ -38,9 +38,10 @@ mod lower;
 mod passes;
 mod source;
 mod spirv;
+pub mod support;
 pub mod syntax;
 
-pub use compile::{Stage, compile, compile_traced};
+pub use compile::{Stage, compile, compile_traced, validate};
 pub use error::{Error, ErrorKind};
 pub use link::{
     Data, Function, FunctionId, Parameter, Program, Resources, Storage, Symbol, Variable, VariableId,

@@ -9,6 +9,8 @@ use crate::abi::module_header;
 pub struct Data {
     /// Its size, header included.
     pub size: u64,
+    /// Where the constant variables end. They come first.
+    pub constants_end: u64,
     /// The alignment that it needs.
     pub align: u32,
     /// The initial bytes, in ascending order and apart from each other. All the rest is zero.
@@ -42,11 +44,17 @@ const MAX_FILLED_GAP: u64 = 64;
 
 impl Default for Data {
     fn default() -> Self {
-        Self { size: module_header::SIZE, align: 8, chunks: Vec::new(), relocations: Vec::new() }
+        let size = module_header::SIZE;
+        Self { size, constants_end: size, align: 8, chunks: Vec::new(), relocations: Vec::new() }
     }
 }
 
 impl Data {
+    /// The part that holds the constant variables.
+    pub fn constants(&self) -> Range<u64> {
+        module_header::SIZE..self.constants_end
+    }
+
     /// The chunks with their relocations applied, for data that is allocated at `address`.
     pub fn relocated(&self, address: u64) -> impl Iterator<Item = Chunk> {
         let mut relocations = self.relocations.iter().peekable();

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use cranelift_entity::EntityRef;
+
 use super::initializer::Initial;
 use super::symbols::Pending;
-use super::{Program, Relocation, Storage, Symbol, Variable, VariableId};
+use super::{Data, Program, Relocation, Storage, Symbol, Variable, VariableId};
 use crate::syntax::ast::{Block, InitialValue, Name, ScalarType, Spanned, StateSpace, Statement, TypeClass};
 use crate::syntax::parser::MAX_VARIABLE_BYTES;
 use crate::{Error, Span};
@@ -14,24 +16,42 @@ const MAX_VARIABLES: usize = 1 << 20;
 
 struct Layout<'a> {
     program: &'a mut Program,
-    /// For each relocation, the variable whose offset it still lacks.
-    targets: Vec<VariableId>,
+    /// The space whose variables are being placed.
+    space: StateSpace,
+    references: Vec<Reference>,
     /// The variables of the enclosing blocks, while a body is read.
     scopes: Vec<HashMap<Name, VariableId>>,
 }
 
+/// An address in an initialiser, which can be completed once its variable is placed.
+struct Reference {
+    place: Relocation,
+    variable: VariableId,
+    /// Whether it is an address in the constant space, and so only an offset in the data.
+    is_offset: bool,
+}
+
 pub(super) fn lay_out(program: &mut Program, pending: Pending) -> Result<(), Error> {
-    let mut layout = Layout { program, targets: Vec::new(), scopes: Vec::new() };
-    for id in layout.program.variables.keys() {
-        layout.place(id, pending.initializers.get(&id))?;
+    let outside_bodies: Vec<_> = program.variables.keys().collect();
+    let bodies = pending.bodies.iter().map(|&id| Ok((program.body(id)?, program[id].source)));
+    let bodies = bodies.collect::<Result<Vec<_>, Error>>()?;
+    let mut references = Vec::new();
+    for space in [StateSpace::Const, StateSpace::Global] {
+        let mut layout = Layout { program, space, references, scopes: Vec::new() };
+        outside_bodies.iter().try_for_each(|&id| layout.place(id, pending.initializers.get(&id)))?;
+        bodies.iter().try_for_each(|(body, source)| layout.place_block(body, *source))?;
+        references = layout.references;
+        if space == StateSpace::Const {
+            program.data.constants_end = program.data.size;
+        }
     }
-    for id in pending.bodies {
-        let body = layout.program.body(id)?;
-        layout.place_block(&body, layout.program[id].source)?;
+
+    let mut offsets = Data { chunks: std::mem::take(&mut program.data.chunks), ..Data::default() };
+    for Reference { mut place, variable, is_offset } in references {
+        place.target = place.target.wrapping_add(program.variables[variable].offset);
+        if is_offset { &mut offsets } else { &mut program.data }.relocations.push(place);
     }
-    for (relocation, target) in layout.program.data.relocations.iter_mut().zip(layout.targets) {
-        relocation.target = relocation.target.wrapping_add(layout.program.variables[target].offset);
-    }
+    program.data.chunks = offsets.relocated(0).collect();
     Ok(())
 }
 
@@ -44,9 +64,12 @@ impl Layout<'_> {
                 Statement::Variable(variable)
                     if matches!(variable.space, StateSpace::Global | StateSpace::Const) =>
                 {
-                    self.program.body_variables.insert(variable.name.span, self.program.variables.next_key());
-                    for name in variable.names() {
-                        let id = self.program.variables.push(Variable::new(name.clone(), variable)?);
+                    let next = self.program.variables.next_key();
+                    let first = *self.program.body_variables.entry(variable.name.span).or_insert(next);
+                    for (id, name) in (first.index()..).map(VariableId::new).zip(variable.names()) {
+                        if first == next {
+                            self.program.variables.push(Variable::new(name.clone(), variable)?);
+                        }
                         self.scopes.last_mut().expect("pushed above").insert(name.node, id);
                         self.place(id, Initial::of(variable, source).as_ref())?;
                     }
@@ -59,8 +82,10 @@ impl Layout<'_> {
     }
 
     fn place(&mut self, id: VariableId, initial: Option<&Initial>) -> Result<(), Error> {
-        let Variable { storage, ty, mut size, align, span, .. } = self.program[id];
-        let (Storage::Data, Some(scalar)) = (storage, ty.scalar()) else { return Ok(()) };
+        let Variable { space, storage, ty, mut size, align, span, .. } = self.program[id];
+        let (Storage::Data, Some(scalar), true) = (storage, ty.scalar(), space == self.space) else {
+            return Ok(());
+        };
         let start = self.program.data.size.next_multiple_of(align.into());
         if let Some(initial) = initial {
             let source = self.program.sources[initial.source].clone();
@@ -100,13 +125,13 @@ impl Layout<'_> {
                 )));
             }
             InitialValue::Constant(constant) => constant.to_bits(ty),
-            InitialValue::Address { name, offset: addend, byte, .. } => {
+            InitialValue::Address { name, offset: addend, byte, generic } => {
                 let fits = ty.class() != TypeClass::Float
                     && if byte.is_some() { ty.bytes() == 1 } else { matches!(ty.bytes(), 4 | 8) };
                 let first = byte.map_or(0, usize::from);
                 let place =
                     Relocation { offset, target: addend as u64, bytes: first..first + ty.bytes() as usize };
-                fits.then(|| self.address(&name, place, source)).transpose()?
+                fits.then(|| self.address(&name, place, generic, source)).transpose()?
             }
             InitialValue::Field { .. } => None,
         };
@@ -116,22 +141,28 @@ impl Layout<'_> {
     }
 
     /// The bits to store now for an address, which for a variable leaves a relocation to complete them.
-    fn address(&mut self, name: &Spanned<Name>, place: Relocation, source: usize) -> Result<u64, Error> {
+    fn address(
+        &mut self,
+        name: &Spanned<Name>,
+        place: Relocation,
+        generic: bool,
+        source: usize,
+    ) -> Result<u64, Error> {
         let in_body = self.scopes.iter().rev().find_map(|scope| scope.get(&name.node)).copied();
         let symbol = in_body.map(Symbol::Variable).or(self.program.scopes[source].get(&name.node).copied());
         let error = match symbol {
             Some(Symbol::Function(id)) => {
-                self.program.functions_in_data.push(id);
+                self.program.functions_in_data.push((place.offset, id));
                 return Ok(self.program.address_of(id).wrapping_add(place.target) >> (8 * place.bytes.start));
             }
             Some(Symbol::Variable(id)) => match self.program[id].storage {
-                Storage::Data if place.bytes.len() == 4 => {
-                    Error::unsupported(format!("the address of `{name}` does not fit in 32 bits; use `.u64`"))
-                }
                 Storage::Data => {
-                    self.program.data.relocations.push(place);
-                    self.targets.push(id);
-                    return Ok(0);
+                    let is_offset = !generic && self.program[id].space == StateSpace::Const;
+                    if is_offset || place.bytes.len() != 4 {
+                        self.references.push(Reference { place, variable: id, is_offset });
+                        return Ok(0);
+                    }
+                    Error::unsupported(format!("the address of `{name}` does not fit in 32 bits; use `.u64`"))
                 }
                 Storage::Undefined => {
                     Error::invalid(format!("`{name}` is declared, but no module defines it"))

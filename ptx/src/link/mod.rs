@@ -6,6 +6,7 @@ mod data;
 mod entity;
 mod initializer;
 mod layout;
+mod marks;
 mod reach;
 mod summary;
 mod symbols;
@@ -38,8 +39,8 @@ pub struct Program {
     /// The global and constant variables within bodies, by the span of the declared name.
     body_variables: HashMap<Span, VariableId>,
     data: Data,
-    /// The functions whose addresses are in `data`.
-    functions_in_data: Vec<FunctionId>,
+    /// The functions whose addresses are in `data`, and where.
+    functions_in_data: Vec<(u64, FunctionId)>,
     address_taken: OnceLock<Vec<FunctionId>>,
 }
 
@@ -132,6 +133,11 @@ impl Program {
     /// first, and the others have the handles that follow.
     pub fn body_variable(&self, declaration: &ast::Variable) -> Option<VariableId> {
         self.body_variables.get(&declaration.name.span).copied()
+    }
+
+    /// The first function whose address an initialiser puts in this part of the data.
+    pub fn function_stored_in(&self, part: std::ops::Range<u64>) -> Option<FunctionId> {
+        self.functions_in_data.iter().find(|(offset, _)| part.contains(offset)).map(|&(_, id)| id)
     }
 
     /// The value of a pointer to the function.

@@ -37,14 +37,15 @@ impl Program {
         self.address_taken.get_or_init(|| {
             // A body that does not parse never runs, so it takes no address.
             let summaries = self.functions().filter_map(|id| self.summary(id).ok());
-            let taken = summaries.flat_map(|summary| &summary.taken).chain(&self.functions_in_data);
+            let stored = self.functions_in_data.iter().map(|(_, id)| id);
+            let taken = summaries.flat_map(|summary| &summary.taken).chain(stored);
             let callable: BTreeSet<_> = taken.copied().filter(|&id| !self[id].is_kernel).collect();
             callable.into_iter().collect()
         })
     }
 
     /// The kernel and the functions that it can call, in a fixed order.
-    fn reachable(&self, kernel: FunctionId) -> Result<Vec<(FunctionId, &Summary)>, Error> {
+    pub(super) fn reachable(&self, kernel: FunctionId) -> Result<Vec<(FunctionId, &Summary)>, Error> {
         let (mut reached, mut seen, mut queue) = (Vec::new(), HashSet::new(), vec![kernel]);
         let mut called_indirectly = false;
         while let Some(id) = queue.pop() {
@@ -102,6 +103,9 @@ impl Program {
         }
         if reached.iter().any(|(_, summary)| summary.calls_indirectly) {
             add(&format!("{:?}", self.address_taken()));
+        }
+        if reached.iter().any(|(_, summary)| summary.tests_spaces) {
+            add(&format!("{:?}", self.data.constants()));
         }
         Ok(hasher.finalize().into())
     }

@@ -18,6 +18,8 @@ pub(super) struct Summary {
     /// The functions that it names without calling them.
     pub taken: BTreeSet<FunctionId>,
     pub calls_indirectly: bool,
+    /// Whether it has an `isspacep`, which depends on where the constants end.
+    pub tests_spaces: bool,
     /// The shared and local variables that it declares.
     pub allocations: Vec<Allocation>,
 }
@@ -101,6 +103,7 @@ impl<'ast> Visitor<'ast> for Reader<'ast> {
     }
 
     fn visit_instruction(&mut self, instruction: &'ast Instruction) {
+        self.summary.tests_spaces |= instruction.opcode == Opcode::Isspacep;
         match instruction.opcode {
             // A label can have the name of a function.
             Opcode::Bra => {}

@@ -37,7 +37,7 @@ impl Lowering<'_> {
     }
 
     /// The address that a program gets when it names a variable.
-    pub fn take_address(&mut self, name: &str, place: Place, ty: Type) -> Result<Value> {
+    pub fn take_address(&mut self, place: Place, ty: Type) -> Value {
         self.took_parameter_address |= place.declared == Param && place.space == Space::Local;
         let address = match (place.declared, place.space) {
             (Const, Space::Global) => self.constant(Type::I64, place.offset),
@@ -46,18 +46,15 @@ impl Lowering<'_> {
                 let offset = self.address_of(place);
                 self.compute(Op::ToGeneric(Space::Local), &[offset], Type::I64)
             }
-            (_, Space::Global) if ty.bits() < 64 => {
-                return Err(Error::invalid(format!("the address of `{name}` needs 64 bits")));
-            }
             _ => self.address_of(place),
         };
-        Ok(self.reinterpret(address, ty, false))
+        self.reinterpret(address, ty, false)
     }
 
     /// The address that a program gets when it names `array[index]`.
     pub fn take_element_address(&mut self, array: &str, index: &Address, ty: Type) -> Result<Value> {
         let (place, bytes) = self.element(array, index)?;
-        let (start, bytes) = (self.take_address(array, place, ty)?, self.resize(bytes, ty, true));
+        let (start, bytes) = (self.take_address(place, ty), self.resize(bytes, ty, true));
         Ok(self.add(start, bytes))
     }
 

@@ -1,6 +1,6 @@
 //! Logic, shifts and bit fields.
 
-use super::operand::{ir_type, is_signed};
+use super::operand::{immediate, ir_type, is_signed};
 use super::{Instruction, Lowering, Result};
 use crate::Error;
 use crate::ir::{Binary, Builder, Conversion, Type, Unary, Value};
@@ -42,10 +42,10 @@ impl Lowering<'_> {
 
     pub fn funnel_shift(&mut self, instruction: &mut Instruction) -> Result {
         let is_left = instruction.require(&[Word::L, Word::R])? == Word::L;
-        let clamps = instruction.require(&[Word::Clamp, Word::Wrap])? == Word::Clamp;
+        let clamps = take_clamp(instruction)?;
         instruction.ty(&[B32])?;
         self.compute_from(instruction, [B32, B32, U32], |this, [low, high, amount]| {
-            let amount = if clamps { this.umin(amount, 32) } else { this.and(amount, 31) };
+            let amount = bound(this, amount, clamps);
             let width = this.i32(32);
             let rest = this.sub(width, amount);
             let (left, right) = if is_left { (amount, rest) } else { (rest, amount) };
@@ -100,10 +100,7 @@ impl Lowering<'_> {
                 let mask = low_mask(this, ir_type(ty), length);
                 return this.and(lowered, mask);
             }
-            let (width, length) = (this.i32(ty.bits()), this.umin(length, u64::from(ty.bits())));
-            let unused = this.sub(width, length);
-            let raised = shift(this, Binary::Shl, lowered, unused);
-            shift(this, Binary::SShr, raised, unused)
+            sign_extend(this, lowered, length)
         })
     }
 
@@ -117,14 +114,63 @@ impl Lowering<'_> {
         })
     }
 
+    pub fn szext(&mut self, instruction: &mut Instruction) -> Result {
+        let (clamps, ty) = (take_clamp(instruction)?, instruction.ty(&[U32, S32])?);
+        self.compute_from(instruction, [ty, U32], |this, [a, length]| {
+            let length = bound(this, length, clamps);
+            if is_signed(ty) {
+                return sign_extend(this, a, length);
+            }
+            let mask = low_mask(this, Type::I32, length);
+            this.and(a, mask)
+        })
+    }
+
+    pub fn bmsk(&mut self, instruction: &mut Instruction) -> Result {
+        let clamps = take_clamp(instruction)?;
+        instruction.ty(&[B32])?;
+        self.compute_from(instruction, [U32; 2], |this, fields| {
+            let [position, length] = fields.map(|field| bound(this, field, clamps));
+            let mask = low_mask(this, Type::I32, length);
+            shift(this, Binary::Shl, mask, position)
+        })
+    }
+
+    pub fn fns(&mut self, instruction: &mut Instruction) -> Result {
+        instruction.ty(&[B32])?;
+        self.compute_from(instruction, [B32, U32, S32], |this, [mask, base, offset]| {
+            // The search covers the base, and what is above or below it as the offset's sign says.
+            let (zero, one) = (this.i32(0), this.i32(1));
+            let (downwards, upwards) = (this.less(true, offset, zero), this.less(true, zero, offset));
+            let at_base = shift(this, Binary::Shl, one, base);
+            let (from_base, below) = (this.negate(at_base), this.sub(at_base, 1));
+            let (above, below) = (this.select(upwards, from_base, at_base), this.select(downwards, below, 0));
+            let searched = this.or(above, below);
+            let candidates = this.and(mask, searched);
+
+            let count = this.unary(Unary::CountOnes, candidates);
+            let (from_top, from_bottom) = (this.add(count, offset), this.sub(offset, 1));
+            let from_bottom = this.select(upwards, from_bottom, 0);
+            let rank = this.select(downwards, from_top, from_bottom);
+            let (exists, position) =
+                (this.less(false, rank, count), position_of_rank(this, candidates, rank));
+            this.select(exists, position, u64::MAX)
+        })
+    }
+
     pub fn lop3(&mut self, instruction: &mut Instruction) -> Result {
         instruction.ty(&[B32])?;
-        let table = match instruction.operands.last().map(|table| &table.node) {
-            Some(Operand::Constant(table)) => table.integer(),
-            _ => None,
-        };
-        let table = table.ok_or_else(|| Error::invalid("the last operand of `lop3` must be a constant"))?;
-        self.compute_from(instruction, [B32; 4], |this, [a, b, c, _]| look_up(this, table, &[a, b, c]))
+        let combination = instruction.choice(&[(Word::And, Binary::And), (Word::Or, Binary::Or)]);
+        let operands = instruction.exactly(5 + usize::from(combination.is_some()))?;
+        let inputs = operands[1..4].iter().map(|input| self.read(input, B32)).collect::<Result<Vec<_>>>()?;
+        let result = look_up(self, immediate(&operands[4], u64::MAX)?, &inputs);
+        let Some(op) = combination else { return self.write(&operands[0], result) };
+        if !matches!(operands[0].node, Operand::Pair(_)) {
+            return Err(Error::invalid("expected a register and a predicate, as `d|p`").at(operands[0].span));
+        }
+        let (is_set, other) = (self.not_equal(result, 0), self.read(&operands[5], Pred)?);
+        let predicate = self.binary(op, is_set, other);
+        self.write_pair(&operands[0], result, predicate)
     }
 
     pub fn prmt(&mut self, instruction: &mut Instruction) -> Result {
@@ -153,6 +199,37 @@ impl Lowering<'_> {
             })
         })
     }
+}
+
+/// Takes `.clamp` or `.wrap`, and returns whether it was the first.
+pub fn take_clamp(instruction: &mut Instruction) -> Result<bool> {
+    instruction.require_choice(&[(Word::Clamp, true), (Word::Wrap, false)])
+}
+
+/// Brings a count of bits within the size of a word.
+pub fn bound(builder: &mut Builder, count: Value, clamps: bool) -> Value {
+    if clamps { builder.umin(count, 32) } else { builder.and(count, 31) }
+}
+
+/// Reads the lowest `length` bits, or all of them, as a signed number.
+fn sign_extend(builder: &mut Builder, value: Value, length: Value) -> Value {
+    let width = builder.i32(builder.ty(value).bits());
+    let length = builder.umin(length, width);
+    let unused = builder.sub(width, length);
+    let raised = shift(builder, Binary::Shl, value, unused);
+    shift(builder, Binary::SShr, raised, unused)
+}
+
+/// The position of the set bit that has `rank` others below it, by bisection.
+fn position_of_rank(builder: &mut Builder, bits: Value, rank: Value) -> Value {
+    [16, 8, 4, 2, 1].into_iter().fold(builder.i32(0), |position, step: u64| {
+        let middle = builder.add(position, step);
+        let mask = low_mask(builder, Type::I32, middle);
+        let below = builder.and(bits, mask);
+        let count = builder.unary(Unary::CountOnes, below);
+        let is_past = builder.less(false, rank, count);
+        builder.select(is_past, position, middle)
+    })
 }
 
 fn right_shift(signed: bool) -> Binary {

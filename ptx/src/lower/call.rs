@@ -1,7 +1,8 @@
 //! Calls, and the passing of parameters and results.
 //!
 //! Everything is passed by value, as integers: a register as its components, and a `.param` variable as pieces
-//! of up to 8 bytes. So any two declarations of the same sizes agree, as they do in PTX's ABI.
+//! of up to 8 bytes. So any two declarations of the same sizes agree, as they do in PTX's ABI. Only an array
+//! without a size is passed as its address in local memory.
 
 use super::control::name_of;
 use super::operand::{Fit, untyped};
@@ -23,7 +24,7 @@ fn pieces(variable: &ast::Variable) -> Result<Vec<Type>> {
         return Ok(register_types(variable)?.into_iter().map(as_bits).collect());
     }
     if variable.is_open_array() {
-        return Err(Error::unsupported("a parameter without a size is not supported").at(name.span));
+        return Ok(vec![Space::Local.address_type()]);
     }
     if size > MAX_PARAMETER_BYTES {
         return Err(
@@ -39,12 +40,20 @@ fn pieces(variable: &ast::Variable) -> Result<Vec<Type>> {
 pub struct Convention {
     pub parameters: Vec<Vec<Type>>,
     pub results: Vec<Vec<Type>>,
+    /// Whether the last parameter is an array without a size.
+    is_variadic: bool,
 }
 
 impl Convention {
     pub fn of(signature: &Signature) -> Result<Self> {
         let all = |variables: &[ast::Variable]| variables.iter().map(pieces).collect::<Result<Vec<_>>>();
-        Ok(Self { parameters: all(&signature.parameters)?, results: all(&signature.returns)? })
+        let Signature { parameters, returns, .. } = signature;
+        let mut sized = parameters.iter().rev().skip(1).chain(returns);
+        if let Some(open) = sized.find(|variable| variable.is_open_array()) {
+            return Err(Error::invalid("only the last parameter can lack a size").at(open.name.span));
+        }
+        let is_variadic = parameters.last().is_some_and(ast::Variable::is_open_array);
+        Ok(Self { parameters: all(parameters)?, results: all(returns)?, is_variadic })
     }
 }
 
@@ -80,25 +89,20 @@ impl<'a> Lowering<'a> {
         let function = &self.program[self.id];
         if function.is_kernel {
             for (parameter, layout) in function.signature.parameters.iter().zip(&function.parameters) {
-                let (offset, size, element_size) =
-                    (layout.offset.into(), layout.size.into(), parameter.ty.size());
-                let place = Place {
-                    declared: StateSpace::Param,
-                    space: Space::Param,
-                    base: None,
-                    offset,
-                    size,
-                    element_size,
-                };
-                self.bind(&parameter.name, Binding::Memory(place))?;
+                let start = self.i32(layout.offset);
+                self.bind_parameter(parameter, Space::Param, start)?;
             }
             return Ok(());
         }
         for parameter in &function.signature.parameters {
-            let binding = self.declare_passed(parameter)?;
             let values: Values =
                 pieces(parameter)?.into_iter().map(|ty| self.function.add_param(Block::ENTRY, ty)).collect();
-            self.scatter(&binding, &values)?;
+            if parameter.is_open_array() {
+                self.bind_parameter(parameter, Space::Local, values[0])?;
+            } else {
+                let binding = self.declare_passed(parameter)?;
+                self.scatter(&binding, &values)?;
+            }
         }
         for result in &function.signature.returns {
             let (binding, pieces) = (self.declare_passed(result)?, pieces(result)?);
@@ -106,6 +110,13 @@ impl<'a> Lowering<'a> {
             self.results.push((binding, pieces));
         }
         Ok(())
+    }
+
+    /// Names a parameter that is already in memory.
+    fn bind_parameter(&mut self, parameter: &ast::Variable, space: Space, base: Value) -> Result {
+        let (size, element_size) = (parameter.size(), parameter.ty.size());
+        let place = Place { declared: StateSpace::Param, space, base, offset: 0, size, element_size };
+        self.bind(&parameter.name, Binding::Memory(place))
     }
 
     fn declare_passed(&mut self, variable: &'a ast::Variable) -> Result<Binding<'a>> {
@@ -134,8 +145,9 @@ impl<'a> Lowering<'a> {
             Some(function) => (Convention::of(&self.program[function].signature)?, Vec::new()),
             None => self.possible_callees(&call)?,
         };
-        if (convention.parameters.len(), convention.results.len())
-            != (call.arguments.len(), call.results.len())
+        let fixed = convention.parameters.len() - usize::from(convention.is_variadic);
+        if !(fixed..=convention.parameters.len()).contains(&call.arguments.len())
+            || convention.results.len() != call.results.len()
         {
             let (parameters, results) = (convention.parameters.len(), convention.results.len());
             let message = format!("the function takes {parameters} arguments and returns {results} results");
@@ -143,8 +155,11 @@ impl<'a> Lowering<'a> {
         }
 
         let mut arguments = Vec::new();
-        for (argument, pieces) in call.arguments.iter().zip(&convention.parameters) {
+        for (argument, pieces) in call.arguments.iter().zip(&convention.parameters[..fixed]) {
             arguments.extend(self.argument(argument, pieces).map_err(|error| error.at(argument.span))?);
+        }
+        if convention.is_variadic {
+            arguments.push(self.variadic_argument(call.arguments.get(fixed))?);
         }
         let returned = match direct {
             Some(function) => self
@@ -195,8 +210,10 @@ impl<'a> Lowering<'a> {
                     names.iter().map(function).collect::<Option<_>>().ok_or_else(invalid)?;
                 (&program[*functions.first().ok_or_else(invalid)?].signature, functions)
             }
-            Binding::Memory(_) => {
-                return Err(Error::unsupported("a call through a table of targets is not supported"));
+            // The host can change a table, so it gives only the signature.
+            Binding::Memory(table) if table.space == Space::Global => {
+                let first = program.function_stored_in(table.offset..table.offset + table.size);
+                (&program[first.ok_or_else(invalid)?].signature, program.address_taken().to_vec())
             }
             _ => return Err(invalid()),
         };
@@ -217,7 +234,8 @@ impl<'a> Lowering<'a> {
         arguments: &[Value],
         convention: &Convention,
     ) -> Result<Values> {
-        let pointer = self.read(pointer, ScalarType::U64)?;
+        // A function's address fits in 32 bits, and either size of register may hold it.
+        let pointer = self.read_fitting(pointer, ScalarType::U32, Fit::OrWider)?;
         let join = self.function.add_block();
         for &candidate in candidates {
             let (address, next) = (self.program.address_of(candidate), self.function.add_block());
@@ -232,12 +250,31 @@ impl<'a> Lowering<'a> {
         Ok(convention.results.concat().into_iter().map(|ty| self.function.add_param(join, ty)).collect())
     }
 
+    fn variadic_argument(&mut self, operand: Option<&Spanned<Operand>>) -> Result<Value> {
+        let Some(operand) = operand else { return Ok(self.i32(0)) };
+        match self.lookup(name_of(operand)?) {
+            Ok(Binding::Memory(place @ Place { declared: StateSpace::Param, space: Space::Local, .. })) => {
+                Ok(self.address_of(place))
+            }
+            _ => {
+                Err(Error::invalid("expected a `.param` array that this function declares").at(operand.span))
+            }
+        }
+    }
+
     fn argument(&mut self, operand: &Spanned<Operand>, pieces: &[Type]) -> Result<Values> {
         if let Operand::Name(name) = &operand.node
             && let Some(binding @ Binding::Memory(Place { declared: StateSpace::Param, .. })) =
                 self.find(name)?
         {
             return self.gather(&binding, pieces);
+        }
+        if let (Operand::Constant(constant), [piece @ (Type::I32 | Type::I64)]) = (&operand.node, pieces)
+            && constant.integer().is_none()
+        {
+            let float =
+                self.read(operand, if *piece == Type::I32 { ScalarType::F32 } else { ScalarType::F64 })?;
+            return Ok(Values::from_slice(&[self.bits(float)]));
         }
         let components = self.vector(operand, pieces.len())?;
         components

@@ -1,5 +1,6 @@
 //! Branches and exits.
 
+use super::operand::immediate;
 use super::scope::Binding;
 use super::{Instruction, Lowering, Result};
 use crate::Error;
@@ -57,12 +58,10 @@ impl Lowering<'_> {
 
     /// `nanosleep` may sleep for no time at all, and `pmevent` signals a profiler that is not there.
     pub fn timing_hint(&mut self, instruction: &mut Instruction) -> Result {
-        if instruction.opcode == Opcode::Nanosleep {
-            instruction.ty(&[ScalarType::U32])?;
-        } else {
-            instruction.flag(Word::Mask);
-        }
         let [argument] = instruction.operands()?;
-        self.read(argument, ScalarType::U32).map(drop)
+        if instruction.opcode == Opcode::Nanosleep {
+            return self.read(argument, instruction.ty(&[ScalarType::U32])?).map(drop);
+        }
+        immediate(argument, if instruction.flag(Word::Mask) { 0xffff } else { 15 }).map(drop)
     }
 }

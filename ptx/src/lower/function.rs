@@ -23,6 +23,8 @@ pub struct Lowering<'a> {
     pub carry: Variable,
     /// Whether `mov` has taken the address of one of a device function's own parameters.
     pub took_parameter_address: bool,
+    /// Whether the function has an `alloca`.
+    pub allocates: bool,
 }
 
 impl<'a> Deref for Lowering<'a> {
@@ -55,10 +57,14 @@ pub fn lower(unit: &mut Unit, program: &Program, origin: Origin, id: FunctionId)
         results: Vec::new(),
         carry,
         took_parameter_address: false,
+        allocates: false,
     };
     lowering.receive_parameters()?;
     lowering.statements(&body)?;
     lowering.return_to_caller()?;
+    if let Some(stack) = lowering.unit.stack.filter(|_| lowering.allocates) {
+        stack.restore_on_return(&mut function);
+    }
     Ok(function)
 }
 
@@ -90,6 +96,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn guarded(&mut self, ast: &ast::Instruction) -> Result {
+        crate::support::check(ast)?;
         let mut after = None;
         if let Some(ast::Guard { predicate, negated }) = &ast.guard {
             let holds =

@@ -2,6 +2,7 @@
 
 use super::operand::{ir_type, is_signed, untyped};
 use super::{Instruction, Lowering, Result};
+use crate::Error;
 use crate::ir::{Binary, Builder, Conversion, Type, Value};
 use crate::syntax::ast::ScalarType::{self, *};
 use crate::syntax::ast::{Opcode, Word};
@@ -18,22 +19,28 @@ struct Summation {
 }
 
 impl Summation {
-    fn take(instruction: &mut Instruction, ty: ScalarType) -> Self {
+    /// `part` is the part of a product that is added to, if any.
+    fn take(instruction: &mut Instruction, ty: ScalarType, part: Option<Word>) -> Result<Self> {
         let reads_carry = matches!(instruction.opcode, Opcode::Addc | Opcode::Subc | Opcode::Madc);
-        let writes_carry = instruction.flag(Word::Cc);
-        Self {
+        let writes_carry = instruction.opcode != Opcode::Mad24 && instruction.flag(Word::Cc);
+        if (reads_carry || writes_carry) && (ty.bits() < 32 || part == Some(Word::Wide)) {
+            return Err(Error::invalid("a carry needs operands that all have 32 bits, or all 64"));
+        }
+        let can_saturate =
+            ty == S32 && part.is_none_or(|part| part == Word::Hi) && !reads_carry && !writes_carry;
+        Ok(Self {
             subtracts: matches!(instruction.opcode, Opcode::Sub | Opcode::Subc),
             reads_carry,
             writes_carry,
-            saturates: ty == S32 && !reads_carry && !writes_carry && instruction.flag(Word::Sat),
-        }
+            saturates: can_saturate && instruction.flag(Word::Sat),
+        })
     }
 }
 
 impl Lowering<'_> {
     pub fn add_or_subtract(&mut self, instruction: &mut Instruction) -> Result {
         let ty = instruction.ty(INTEGERS)?;
-        let summation = Summation::take(instruction, ty);
+        let summation = Summation::take(instruction, ty, None)?;
         self.compute_from(instruction, [ty; 2], |this, [a, b]| this.sum(summation, a, b))
     }
 
@@ -77,7 +84,7 @@ impl Lowering<'_> {
             return self.compute_from(instruction, [ty; 2], |this, [a, b]| product(this, a, b));
         }
         let addend = if part == Word::Wide { untyped(ir_type(ty).doubled()) } else { ty };
-        let summation = Summation::take(instruction, addend);
+        let summation = Summation::take(instruction, ty, Some(part))?;
         self.compute_from(instruction, [ty, ty, addend], |this, [a, b, c]| {
             let product = product(this, a, b);
             this.sum(summation, product, c)
@@ -102,7 +109,7 @@ impl Lowering<'_> {
         if instruction.opcode == Opcode::Mul24 {
             return self.compute_from(instruction, [ty; 2], |this, [a, b]| product(this, a, b));
         }
-        let summation = Summation::take(instruction, ty);
+        let summation = Summation::take(instruction, ty, Some(part))?;
         self.compute_from(instruction, [ty; 3], |this, [a, b, c]| {
             let product = product(this, a, b);
             this.sum(summation, product, c)

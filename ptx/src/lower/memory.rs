@@ -1,39 +1,18 @@
 //! Loads, stores, fences and cache hints.
 
-use super::operand::{Fit, ir_type, is_signed};
+use super::address::containing_word;
+use super::operand::{Fit, immediate, ir_type, is_signed, widen_constant};
 use super::{Instruction, Lowering, Result};
 use crate::Error;
 use crate::ir::{Access, Consistency, Op, Ordering, Scope, Space, Type, Value, Values};
 use crate::syntax::ast::ScalarType::{self, *};
-use crate::syntax::ast::{Opcode, Operand, Spanned, StateSpace, Word};
+use crate::syntax::ast::StateSpace::{self, Const, Global, Local, Param, Shared};
+use crate::syntax::ast::{Opcode, Operand, Spanned, Word};
 
 const TYPES: &[ScalarType] = &[B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
-
-/// Modifiers that say only how long to cache something.
-const CACHE_HINTS: &[Word] = &[
-    Word::Ca,
-    Word::Cs,
-    Word::Lu,
-    Word::Wb,
-    Word::Nc,
-    Word::L1EvictNormal,
-    Word::L1EvictUnchanged,
-    Word::L1EvictFirst,
-    Word::L1EvictLast,
-    Word::L1NoAllocate,
-    Word::L2EvictNormal,
-    Word::L2EvictUnchanged,
-    Word::L2EvictFirst,
-    Word::L2EvictLast,
-    Word::L2CacheHint,
-    Word::L2Bytes64,
-    Word::L2Bytes128,
-    Word::L2Bytes256,
-];
-
-pub fn take_cache_hints(instruction: &mut Instruction) {
-    while instruction.one_of(CACHE_HINTS).is_some() {}
-}
+const L1_PRIORITIES: &[Word] =
+    &[Word::L1EvictNormal, Word::L1EvictUnchanged, Word::L1EvictFirst, Word::L1EvictLast, Word::L1NoAllocate];
+const CACHE_LINE_BYTES: u64 = 128;
 
 pub fn take_scope(instruction: &mut Instruction) -> Option<Scope> {
     // Without clusters, each block is one.
@@ -43,6 +22,51 @@ pub fn take_scope(instruction: &mut Instruction) -> Option<Scope> {
         (Word::Gpu, Scope::Device),
         (Word::Sys, Scope::System),
     ])
+}
+
+fn require_scope(instruction: &mut Instruction) -> Result<Scope> {
+    take_scope(instruction)
+        .ok_or_else(|| Error::invalid(format!("this `{}` needs a scope: .cta .gpu .sys", instruction.opcode)))
+}
+
+/// Takes the modifiers of `ld` or `st` that concern ordering and caches, in the combinations that the manual
+/// allows. Also returns whether there is a cache policy.
+fn take_consistency(instruction: &mut Instruction, space: Option<StateSpace>) -> Result<(Consistency, bool)> {
+    let (is_load, space) = (instruction.opcode == Opcode::Ld, space.map(StateSpace::base));
+    let is_global = matches!(space, None | Some(Global));
+    let is_seen_by_others = is_global || space == Some(Shared);
+    let ordered =
+        if is_load { (Word::Acquire, Ordering::Acquire) } else { (Word::Release, Ordering::Release) };
+    if is_load && is_global {
+        instruction.one_of(&[Word::L2Bytes64, Word::L2Bytes128, Word::L2Bytes256]);
+    }
+    if (is_seen_by_others || space == Some(Local)) && instruction.flag(Word::Volatile) {
+        return Ok((if is_seen_by_others { Consistency::Volatile } else { Consistency::Weak }, false));
+    }
+
+    let has_policy = is_global && instruction.flag(Word::L2CacheHint);
+    let has_priority = is_global && instruction.one_of(L1_PRIORITIES).is_some();
+    if is_seen_by_others
+        && let Some(ordering) = instruction.choice(&[(Word::Relaxed, Ordering::Relaxed), ordered])
+    {
+        let scope = require_scope(instruction)?;
+        if is_global && (ordering, scope) == (Ordering::Relaxed, Scope::System) {
+            instruction.flag(Word::Mmio);
+        }
+        return Ok((Consistency::Atomic(ordering, scope), has_policy));
+    }
+
+    let is_read_only =
+        !instruction.flag(Word::Weak) && is_load && space == Some(Global) && instruction.flag(Word::Nc);
+    let operator = instruction.one_of(match is_load {
+        _ if has_priority => &[],
+        true if is_read_only => &[Word::Ca, Word::Cg, Word::Cs],
+        true => &[Word::Ca, Word::Cg, Word::Cs, Word::Lu, Word::Cv],
+        false => &[Word::Wb, Word::Cg, Word::Cs, Word::Wt],
+    });
+    // These bypass the first-level cache, and older code relies on that to see other blocks' writes.
+    let is_uncached = is_global && !is_read_only && matches!(operator, Some(Word::Cg | Word::Cv | Word::Wt));
+    Ok((if is_uncached { Consistency::Volatile } else { Consistency::Weak }, has_policy))
 }
 
 /// What `ld` and `st` have in common.
@@ -63,12 +87,11 @@ impl Transfer {
 
 impl Lowering<'_> {
     pub fn ld(&mut self, instruction: &mut Instruction) -> Result {
-        let ([data, address], _cache_policy) = instruction.operands_and_optional()?;
-        let transfer = self.transfer(instruction, address, data, (Word::Acquire, Ordering::Acquire))?;
+        let transfer = self.transfer(instruction)?;
         let Transfer { access, address, ty, .. } = transfer;
         let values = match transfer.as_word() {
             Some(word) => {
-                let word = self.load(access, address, word);
+                let word = self.strong_load(access, address, word);
                 self.split(word, ir_type(ty).as_integer())
             }
             None => self.emit(Op::Load(access), &[address], &vec![ir_type(ty); transfer.registers.len()]),
@@ -79,11 +102,21 @@ impl Lowering<'_> {
         })
     }
 
+    /// Only an atomic load is sure to get past a GPU's first-level cache, and that takes a whole word.
+    fn strong_load(&mut self, access: Access, address: Value, ty: Type) -> Value {
+        if ty.bits() >= 32 || !matches!(access.space, Space::Global | Space::Generic) {
+            return self.load(access, address, ty);
+        }
+        let (address, position) = containing_word(self, address);
+        let word = self.load(access, address, Type::I32);
+        let lowered = self.ushr(word, position);
+        self.resize(lowered, ty, false)
+    }
+
     pub fn st(&mut self, instruction: &mut Instruction) -> Result {
-        let ([address, data], _cache_policy) = instruction.operands_and_optional()?;
-        let transfer = self.transfer(instruction, address, data, (Word::Release, Ordering::Release))?;
+        let transfer = self.transfer(instruction)?;
         if transfer.access.space == Space::Param {
-            return Err(Error::invalid("a kernel's parameter cannot be written").at(address.span));
+            return Err(Error::invalid("a kernel's parameter cannot be written"));
         }
         let reads =
             transfer.registers.iter().map(|register| self.read_fitting(register, transfer.ty, Fit::OrWider));
@@ -97,86 +130,121 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn transfer(
-        &mut self,
-        instruction: &mut Instruction,
-        address: &Spanned<Operand>,
-        data: &Spanned<Operand>,
-        ordered: (Word, Ordering),
-    ) -> Result<Transfer> {
-        let (space, address) = self.address(address, instruction.space())?;
-        let (ty, length) = match (instruction.ty(TYPES)?, instruction.vector()) {
+    fn transfer(&mut self, instruction: &mut Instruction) -> Result<Transfer> {
+        let declared = instruction.space_among(match instruction.opcode {
+            Opcode::Ld => &[Global, Shared, Local, Param, Const],
+            Opcode::St => &[Global, Shared, Local, Param],
+            _ => &[Global],
+        })?;
+        let (consistency, has_policy) = match instruction.opcode {
+            Opcode::Ldu => (Consistency::Weak, false),
+            _ => take_consistency(instruction, declared)?,
+        };
+        let written = instruction.ty(TYPES)?;
+        let (ty, length) = match (written, instruction.vector()) {
             (B128, 1) => (B64, 2),
-            (B128, _) => return Err(Error::invalid("there are no vectors of `.b128`")),
-            other => other,
+            (ty, length) if length <= 4 && ty.bytes() * length as u32 <= 16 => (ty, length),
+            _ => {
+                return Err(Error::unsupported(
+                    "a vector has at most 4 components and 128 bits before sm_100",
+                ));
+            }
         };
-        take_cache_hints(instruction);
-        instruction.one_of(&[Word::Weak, Word::Mmio]);
-        // These bypass the first-level cache, and older code relies on that to see other blocks' writes.
-        let is_uncached = instruction.one_of(&[Word::Cg, Word::Cv, Word::Wt]).is_some();
-        let is_volatile = instruction.flag(Word::Volatile) || is_uncached;
-        let consistency = match instruction.choice(&[(Word::Relaxed, Ordering::Relaxed), ordered]) {
-            Some(ordering) => Consistency::Atomic(
-                ordering,
-                take_scope(instruction).ok_or_else(|| Error::invalid("an ordered access needs a scope"))?,
-            ),
-            None if is_volatile && space != Space::Param => Consistency::Volatile,
-            None => Consistency::Weak,
+        let operands = self.without_policy(instruction, 2, has_policy)?;
+        let address_index = usize::from(instruction.opcode != Opcode::St);
+        let (space, address) = self.address(&operands[address_index], declared)?;
+        let data = &operands[1 - address_index];
+        let registers = match (written, length) {
+            (B128, _) => self.vector(&widen_constant(data), length)?,
+            (_, 1) => vec![data.clone()],
+            _ => self.vector(data, length)?,
         };
-        Ok(Transfer {
-            access: Access { space, consistency },
-            address,
-            ty,
-            registers: self.vector(data, length)?,
-        })
+        Ok(Transfer { access: Access { space, consistency }, address, ty, registers })
+    }
+
+    /// The `count` operands of an access, before its cache policy if it has one.
+    pub fn without_policy<'i>(
+        &mut self,
+        instruction: &Instruction<'i>,
+        count: usize,
+        has_policy: bool,
+    ) -> Result<&'i [Spanned<Operand>]> {
+        // A misplaced modifier is the better thing to report.
+        instruction.finish()?;
+        let (operands, policy) = instruction.exactly(count + usize::from(has_policy))?.split_at(count);
+        policy.iter().try_for_each(|policy| self.read(policy, B64).map(drop))?;
+        Ok(operands)
     }
 
     pub fn fence(&mut self, instruction: &mut Instruction) -> Result {
-        instruction.operands::<0>()?;
-        // Two virtual addresses of one location are as coherent as one.
-        if instruction.flag(Word::Proxy) {
+        let (ordering, scope) = if instruction.flag(Word::Proxy) {
+            // Two virtual addresses of one location are as coherent as one.
             instruction.require(&[Word::Alias])?;
-            self.emit(Op::Fence(Ordering::SequentiallyConsistent, Scope::System), &[], &[]);
-            return Ok(());
-        }
-        let written = instruction.choice(&[
-            (Word::Sc, Ordering::SequentiallyConsistent),
-            (Word::AcqRel, Ordering::AcquireRelease),
-            (Word::Acquire, Ordering::Acquire),
-            (Word::Release, Ordering::Release),
-        ]);
-        let default = if instruction.opcode == Opcode::Membar {
-            Ordering::SequentiallyConsistent
+            (Ordering::SequentiallyConsistent, Scope::System)
+        } else if instruction.opcode == Opcode::Membar {
+            let levels = [(Word::Cta, Scope::Block), (Word::Gl, Scope::Device), (Word::Sys, Scope::System)];
+            (Ordering::SequentiallyConsistent, instruction.require_choice(&levels)?)
         } else {
-            Ordering::AcquireRelease
+            let written = instruction.choice(&[
+                (Word::Sc, Ordering::SequentiallyConsistent),
+                (Word::AcqRel, Ordering::AcquireRelease),
+                (Word::Acquire, Ordering::Acquire),
+                (Word::Release, Ordering::Release),
+            ]);
+            (written.unwrap_or(Ordering::AcquireRelease), require_scope(instruction)?)
         };
-        let scope = take_scope(instruction).or_else(|| instruction.choice(&[(Word::Gl, Scope::Device)]));
-        let scope = scope.ok_or_else(|| Error::invalid("a fence needs a scope"))?;
-        self.emit(Op::Fence(written.unwrap_or(default), scope), &[], &[]);
+        instruction.operands::<0>()?;
+        self.emit(Op::Fence(ordering, scope), &[], &[]);
         Ok(())
     }
 
     /// Prefetching and eviction change no result, and discarded memory may keep its contents.
     pub fn cache_hint(&mut self, instruction: &mut Instruction) -> Result {
-        let space: Option<StateSpace> = instruction.space();
-        instruction.one_of(&[Word::L1, Word::L2]);
-        take_cache_hints(instruction);
-        let ([address], _size) = instruction.operands_and_optional()?;
-        self.address(address, space).map(drop)
+        let (spaces, levels, is_sized): (&[_], &[_], _) = match instruction.opcode {
+            Opcode::Prefetch => {
+                (&[Global, Local], &[Word::L1, Word::L2, Word::L2EvictLast, Word::L2EvictNormal], false)
+            }
+            Opcode::Prefetchu => (&[], &[Word::L1], false),
+            Opcode::Applypriority => (&[Global], &[Word::L2EvictNormal], true),
+            _ => (&[Global], &[Word::L2], true),
+        };
+        let space = instruction.space_among(spaces)?;
+        instruction.require(levels)?;
+        let operands = instruction.exactly(1 + usize::from(is_sized))?;
+        if is_sized && immediate(&operands[1], u64::MAX)? != CACHE_LINE_BYTES {
+            return Err(Error::invalid(format!("the size must be {CACHE_LINE_BYTES}")).at(operands[1].span));
+        }
+        self.address(&operands[0], space).map(drop)
     }
 
     /// A policy is opaque, and only ever a hint.
     pub fn createpolicy(&mut self, instruction: &mut Instruction) -> Result {
-        instruction.require(&[Word::Range, Word::Fractional, Word::Cvt])?;
-        instruction.space();
-        instruction.flag(Word::L2);
-        take_cache_hints(instruction);
+        let kind = instruction.require(&[Word::Range, Word::Fractional, Word::Cvt])?;
         instruction.ty(&[B64])?;
-        let destination = instruction
-            .operands
-            .first()
-            .ok_or_else(|| Error::invalid("`createpolicy` needs a destination"))?;
+        if kind == Word::Cvt {
+            instruction.require(&[Word::L2])?;
+        } else {
+            instruction.require(&[
+                Word::L2EvictLast,
+                Word::L2EvictNormal,
+                Word::L2EvictFirst,
+                Word::L2EvictUnchanged,
+            ])?;
+            instruction.one_of(&[Word::L2EvictFirst, Word::L2EvictUnchanged]);
+        }
+        let (sources, ty) = match kind {
+            Word::Range => {
+                let [_, address, sizes @ ..] = instruction.operands::<4>()?;
+                self.address(address, instruction.space_among(&[Global])?)?;
+                (&sizes[..], B32)
+            }
+            Word::Fractional => {
+                (instruction.operands_and_optional::<1>().map(|_| &instruction.operands[1..])?, F32)
+            }
+            _ => (&instruction.operands::<2>()?[1..], B64),
+        };
+        sources.iter().try_for_each(|source| self.read(source, ty).map(drop))?;
         let policy = self.constant(Type::I64, 0);
-        self.write(destination, policy)
+        self.write(&instruction.operands[0], policy)
     }
 }

@@ -22,6 +22,8 @@ mod movement;
 mod operand;
 mod scope;
 mod special;
+mod stack;
+mod video;
 mod warp;
 
 use rustc_hash::FxHashMap;
@@ -34,15 +36,28 @@ use crate::{Error, FunctionId, Program, VariableId};
 type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Lowers a kernel and every function that it can reach.
-pub fn kernel(program: &Program, kernel: FunctionId) -> Result<Module> {
-    let mut unit = Unit::default();
+pub fn kernel(program: &Program, kernel: FunctionId, stack_bytes: u32) -> Result<Module> {
+    let mut unit = Unit {
+        parameter_bytes: program[kernel].parameter_bytes,
+        static_shared_bytes: program.resources(kernel)?.shared_bytes,
+        stack_bytes,
+        ..Unit::default()
+    };
     unit.function(Origin::User, kernel);
     while let Some((origin, id, func)) = unit.pending.pop() {
         let program = if origin == Origin::User { program } else { builtins::program()? };
         unit.module.functions[func] =
             function::lower(&mut unit, program, origin, id).map_err(|error| program.locate(error))?;
     }
+    if let Some(stack) = unit.stack {
+        stack.start_empty(unit.module.kernel_mut());
+    }
     Ok(unit.module)
+}
+
+/// Lowers one function for the sake of its errors.
+pub fn check(program: &Program, function: FunctionId) -> Result {
+    function::lower(&mut Unit::default(), program, Origin::User, function).map(drop)
 }
 
 /// The program that a function belongs to.
@@ -55,13 +70,20 @@ enum Origin {
 /// What the functions of one kernel share.
 #[derive(Default)]
 struct Unit {
+    /// The size of the kernel's parameter block.
+    parameter_bytes: u32,
+    /// The shared memory that the kernel declares.
+    static_shared_bytes: u64,
+    stack_bytes: u32,
     module: Module,
     functions: FxHashMap<(Origin, FunctionId), Func>,
     pending: Vec<(Origin, FunctionId, Func)>,
-    /// The offsets of the module-scope shared variables that have been used.
-    shared: FxHashMap<VariableId, u64>,
+    /// The offsets of the module-scope shared and local variables that have been used.
+    offsets: FxHashMap<VariableId, u64>,
     /// The offset of the shared memory that the system reserves, if it has been asked for.
     reserved_shared: Option<u64>,
+    /// The stack of `alloca`, if it has been asked for.
+    stack: Option<stack::Stack>,
 }
 
 impl Unit {

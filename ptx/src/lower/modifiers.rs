@@ -79,11 +79,16 @@ impl<'a> Instruction<'a> {
         }
     }
 
-    pub fn space(&mut self) -> Option<StateSpace> {
-        self.take_with(|modifier| match modifier {
-            Modifier::Space(space) if space != StateSpace::SharedCluster => Some(space.base()),
-            _ => None,
-        })
+    /// Takes the state space, which without its `::` qualifier must be among those allowed.
+    pub fn space_among(&mut self, allowed: &[StateSpace]) -> Result<Option<StateSpace>> {
+        match self
+            .take_with(|modifier| if let Modifier::Space(space) = modifier { Some(space) } else { None })
+        {
+            Some(space) if space == StateSpace::SharedCluster || !allowed.contains(&space.base()) => {
+                Err(Error::unsupported(format!("`{space}` is not supported on `{}`", self.opcode)))
+            }
+            space => Ok(space),
+        }
     }
 
     /// The length of the vector, which is 1 for a scalar.
@@ -95,6 +100,11 @@ impl<'a> Instruction<'a> {
     /// The operands, of which there must be exactly `N`.
     pub fn operands<const N: usize>(&self) -> Result<&'a [Spanned<Operand>; N]> {
         self.operands.try_into().map_err(|_| self.wrong_count(N..N + 1))
+    }
+
+    /// Like [`operands`](Self::operands), for a count that depends on the modifiers.
+    pub fn exactly(&self, count: usize) -> Result<&'a [Spanned<Operand>]> {
+        if self.operands.len() == count { Ok(self.operands) } else { Err(self.wrong_count(count..count + 1)) }
     }
 
     /// The first `N` operands, and one more that is optional.

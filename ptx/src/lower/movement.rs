@@ -1,23 +1,27 @@
 //! `mov`, which also packs and unpacks.
 
-use super::operand::{ir_type, untyped};
+use super::operand::{ir_type, untyped, widen_constant};
 use super::{Instruction, Lowering, Result};
 use crate::Error;
 use crate::ir::{Type, Values};
 use crate::syntax::ast::ScalarType::*;
+use crate::syntax::ast::TypeClass;
 
 impl Lowering<'_> {
     pub fn mov(&mut self, instruction: &mut Instruction) -> Result {
         let length = instruction.vector();
         let ty = instruction.ty(&[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64])?;
         let [destination, source] = instruction.operands()?;
+        let source = if ty == B128 { &widen_constant(source) } else { source };
         let (destinations, sources) = (self.components(destination)?, self.components(source)?);
 
         let bits = ty.bits() * length as u32;
         let part_type = |count: usize| match bits / count.max(1) as u32 {
             _ if count == length && ty != B128 => Ok(ty),
-            width @ (8 | 16 | 32 | 64) if count.is_power_of_two() => Ok(untyped(Type::integer(width / 8))),
-            _ => Err(Error::invalid(format!("{bits} bits cannot be moved as {count} components"))),
+            width @ (8 | 16 | 32 | 64) if matches!(count, 1 | 2 | 4) && ty.class() == TypeClass::Bits => {
+                Ok(untyped(Type::integer(width / 8)))
+            }
+            _ => Err(Error::invalid(format!("this `mov` of `{ty}` cannot have {count} components"))),
         };
         let (from, to) = (part_type(sources.len())?, part_type(destinations.len())?);
         let mut parts = sources.iter().map(|source| self.read(source, from)).collect::<Result<Values>>()?;

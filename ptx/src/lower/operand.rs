@@ -6,8 +6,8 @@
 use super::scope::{Binding, undeclared};
 use super::{Instruction, Lowering, Result};
 use crate::Error;
-use crate::ir::{Space, Type, Value, Values, Variable};
-use crate::syntax::ast::{self, Operand, ScalarType, Selector, Spanned, TypeClass};
+use crate::ir::{Type, Value, Values, Variable};
+use crate::syntax::ast::{Constant, Operand, ScalarType, Selector, Spanned, TypeClass};
 
 pub fn ir_type(ty: ScalarType) -> Type {
     match ty {
@@ -33,6 +33,25 @@ pub fn untyped(ty: Type) -> ScalarType {
     }
 }
 
+/// An operand that must be an integer constant, from zero to `limit`.
+pub fn immediate(operand: &Spanned<Operand>, limit: u64) -> Result<u64> {
+    match &operand.node {
+        Operand::Constant(constant) if let Some(value) = constant.integer() => match value <= limit {
+            true => Ok(value),
+            false => Err(Error::invalid(format!("expected a constant from 0 to {limit}")).at(operand.span)),
+        },
+        _ => Err(Error::invalid("expected an integer constant").at(operand.span)),
+    }
+}
+
+/// The two halves of a constant of `.b128`, or else the operand as it is.
+pub fn widen_constant(operand: &Spanned<Operand>) -> Spanned<Operand> {
+    let Operand::Constant(constant) = operand.node else { return operand.clone() };
+    let high = Constant::Signed(if let Constant::Signed(low) = constant { low >> 63 } else { 0 });
+    let halves = [constant, high].map(|half| Spanned { node: Operand::Constant(half), span: operand.span });
+    Spanned { node: Operand::Vector(halves.into()), span: operand.span }
+}
+
 /// Whether a register may be wider than the instruction's type, as for `ld`, `st` and `cvt`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
@@ -48,12 +67,8 @@ impl Lowering<'_> {
         types: [ScalarType; N],
         compute: impl FnOnce(&mut Self, [Value; N]) -> Value,
     ) -> Result {
-        let Some((destination, sources)) =
-            instruction.operands.split_first().filter(|(_, sources)| sources.len() == N)
-        else {
-            let (opcode, found) = (instruction.opcode, instruction.operands.len());
-            return Err(Error::invalid(format!("`{opcode}` takes {} operands here, not {found}", N + 1)));
-        };
+        let operands = instruction.exactly(N + 1)?;
+        let (destination, sources) = (&operands[0], &operands[1..]);
         let values = sources
             .iter()
             .zip(types)
@@ -81,8 +96,8 @@ impl Lowering<'_> {
             Operand::Offset(name, offset) if ir_type(ty).is_integer() => {
                 self.read_part(name, None, ty, fit).map(|base| self.add(base, offset.cast_unsigned()))
             }
-            Operand::Element(..) if ir_type(ty).is_integer() => {
-                self.element_address(operand).map(|(_, address)| self.resize(address, ir_type(ty), false))
+            Operand::Element(array, index) if ir_type(ty).is_integer() => {
+                self.take_element_address(array, index, ir_type(ty))
             }
             Operand::Vector(only) if only.len() == 1 => self.read_fitting(&only[0], ty, fit),
             _ => Err(Error::invalid(format!("expected a register or a constant of type `{ty}`"))),
@@ -97,19 +112,12 @@ impl Lowering<'_> {
     fn read_part(&mut self, name: &str, component: Option<u8>, ty: ScalarType, fit: Fit) -> Result<Value> {
         let number = match self.find(name)? {
             Some(Binding::Register(_)) => {
-                let register = self.register(name, component)?;
+                let (register, _) = self.fitting_register(name, component, fit)?;
                 let contents = self.get(register);
                 check_size(name, self.ty(contents), ir_type(ty), fit)?;
                 return Ok(self.reinterpret(contents, ir_type(ty), false));
             }
-            Some(Binding::Memory(place)) if place.space == Space::Global && ty.bits() < 64 => {
-                return Err(Error::unsupported(format!("the address of `{name}` needs 64 bits")));
-            }
-            Some(Binding::Memory(place)) => {
-                self.took_parameter_address |=
-                    place.declared == ast::StateSpace::Param && place.space == Space::Local;
-                self.address_of(place)
-            }
+            Some(Binding::Memory(place)) => self.take_address(place, ir_type(ty).as_integer()),
             Some(Binding::Function(function)) => {
                 let address = self.program.address_of(function);
                 self.constant(Type::I64, address)
@@ -131,6 +139,22 @@ impl Lowering<'_> {
         let bits = self.bits(value);
         let resized = self.resize(bits, ty.as_integer(), signed);
         self.bitcast(resized, ty)
+    }
+
+    /// A register. Where a `.b128` one stands for something narrower, its low half and then its high one.
+    fn fitting_register(
+        &mut self,
+        name: &str,
+        component: Option<u8>,
+        fit: Fit,
+    ) -> Result<(Variable, Option<Variable>)> {
+        if let (Binding::Register(halves), None, Fit::OrWider) = (self.lookup(name)?, component, fit)
+            && let [low, high] = halves[..]
+            && self.function.variables[low] == Type::I64
+        {
+            return Ok((low, Some(high)));
+        }
+        Ok((self.register(name, component)?, None))
     }
 
     pub fn register(&mut self, name: &str, component: Option<u8>) -> Result<Variable> {
@@ -168,11 +192,16 @@ impl Lowering<'_> {
             }
             _ => return Err(Error::invalid("expected a register to write to").at(operand.span)),
         };
-        let register = self.register(name, component).map_err(|error| error.at(operand.span))?;
+        let (register, high) =
+            self.fitting_register(name, component, fit).map_err(|error| error.at(operand.span))?;
         let ty = self.function.variables[register];
         check_size(name, ty, self.ty(value), fit).map_err(|error| error.at(operand.span))?;
         let contents = self.reinterpret(value, ty, signed);
         self.set(register, contents);
+        if let Some(high) = high {
+            let fill = if signed { self.sshr(contents, 63) } else { self.constant(Type::I64, 0) };
+            self.set(high, fill);
+        }
         Ok(())
     }
 

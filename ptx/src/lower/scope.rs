@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::operand::ir_type;
 use super::{Lowering, Origin, Result};
-use crate::ir::{Block, Frame, Input, SlotData, Space, Type, Variable};
+use crate::ir::{Block, Frame, Input, SlotData, Space, Type, Value, Variable};
 use crate::syntax::ast::{self, Name, ScalarType, Signature, Spanned, StateSpace, Statement};
 use crate::{Error, FunctionId, Storage, Symbol, VariableId};
 
@@ -29,7 +29,7 @@ pub struct Place {
     pub declared: StateSpace,
     /// The space in which we keep it.
     pub space: Space,
-    pub base: Option<Input>,
+    pub base: Value,
     pub offset: u64,
     pub size: u64,
     pub element_size: u32,
@@ -124,7 +124,16 @@ impl<'a> Lowering<'a> {
                     .map(Binding::Memory);
             }
         };
+        let base = self.start_of(base);
         Ok(Binding::Memory(Place { declared, space, base, offset, size, element_size: variable.ty.size() }))
+    }
+
+    /// An input, or else the start of shared or local memory.
+    fn start_of(&mut self, base: Option<Input>) -> Value {
+        match base {
+            Some(input) => self.input(input),
+            None => self.i32(0),
+        }
     }
 
     pub fn slot(&mut self, size: u64, align: u64) -> Input {
@@ -144,18 +153,17 @@ impl<'a> Lowering<'a> {
                 shared.align = shared.align.max(variable.align.into());
                 (Space::Shared, Some(Input::DynamicShared), 0)
             }
-            Storage::Shared => {
-                let unit = &mut *self.unit;
-                let offset = unit
-                    .shared
+            Storage::Shared | Storage::Local => {
+                let (space, layout) = match variable.storage {
+                    Storage::Shared => (Space::Shared, &mut self.unit.module.shared),
+                    _ => (Space::Local, &mut self.unit.module.local),
+                };
+                let offset = self
+                    .unit
+                    .offsets
                     .entry(id)
-                    .or_insert_with(|| unit.module.shared.reserve(size, variable.align.into()));
-                (Space::Shared, None, *offset)
-            }
-            Storage::Local => {
-                return Err(Error::unsupported(format!(
-                    "`{name}` is a `.local` variable outside any function"
-                )));
+                    .or_insert_with(|| layout.reserve(size, variable.align.into()));
+                (space, None, *offset)
             }
             Storage::Opaque => {
                 return Err(Error::unsupported(format!(
@@ -166,6 +174,7 @@ impl<'a> Lowering<'a> {
                 return Err(Error::invalid(format!("`{name}` is declared, but no module defines it")));
             }
         };
+        let base = self.start_of(base);
         Ok(Place { declared: variable.space, space, base, offset, size, element_size: variable.ty.size() })
     }
 

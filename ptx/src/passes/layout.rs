@@ -18,6 +18,7 @@ pub fn run(module: &mut Module) -> Result<(), Error> {
 
     let graph = CallGraph::new(module);
     let mut callers = SecondaryMap::<Func, Layout>::new();
+    callers[Func::KERNEL] = module.local;
     for &func in graph.callees_first().iter().rev() {
         let function = &mut module.functions[func];
         let (offsets, layout) = place_slots(function, callers[func]);

@@ -40,11 +40,12 @@ fn parameters_are_aligned_as_declared() {
 }
 
 #[test]
-fn variables_follow_the_header_in_order() {
+fn constants_follow_the_header_and_globals_follow_them() {
     let program =
         link(&[".global .u8 a; .shared .u64 s; .const .u32 b<2>; .global .align 1024 .b8 c[3];"]).unwrap();
     let offsets = ["a", "b0", "b1", "c"].map(|name| program.variable(name).unwrap().offset);
-    assert_eq!(offsets, [module_header::SIZE, module_header::SIZE + 4, module_header::SIZE + 8, 1024]);
+    assert_eq!(offsets, [module_header::SIZE + 8, module_header::SIZE, module_header::SIZE + 4, 1024]);
+    assert_eq!(program.data().constants(), module_header::SIZE..module_header::SIZE + 8);
     assert_eq!((program.data().size, program.data().align), (1027, 1024));
     assert!(program.variable("s").is_none() && program.data().chunks.is_empty());
 }
@@ -71,10 +72,10 @@ fn a_sparse_initializer_takes_no_more_memory_than_its_values() {
 #[test]
 fn addresses_in_initializers_are_relocated_whole_or_by_the_byte() {
     let program = link(&[
-        ".extern .const .u32 x[]; .extern .func f(); .entry k() {}
+        ".extern .global .u32 x[]; .extern .func f(); .entry k() {}
          .global .u64 whole[] = {x, generic(x)+4, x+-8, f};
          .global .u8 parts[] = {0xff(x+1), 0xff00(generic(x)+1), 0xff0000(x+1), 0xff(f), 0xff00(0x1234)};",
-        ".visible .const .u32 x[2];",
+        ".visible .global .u32 x[2];",
     ])
     .unwrap();
     let x = BASE + program.variable("x").unwrap().offset;
@@ -82,6 +83,13 @@ fn addresses_in_initializers_are_relocated_whole_or_by_the_byte() {
     assert!(f != 0 && f.is_multiple_of(2));
     assert_eq!(bytes(&program, "whole"), [x, x + 4, x - 8, f].map(u64::to_le_bytes).concat());
     assert_eq!(bytes(&program, "parts"), [&(x + 1).to_le_bytes()[..3], &[f as u8, 0x12]].concat());
+}
+
+#[test]
+fn a_constants_own_address_is_an_offset() {
+    let program = link(&[".const .u32 x[2]; .global .u64 both[] = {x+4, generic(x)+4};"]).unwrap();
+    let offset = program.variable("x").unwrap().offset + 4;
+    assert_eq!(bytes(&program, "both"), [offset, BASE + offset].map(u64::to_le_bytes).concat());
 }
 
 #[test]
