@@ -1,13 +1,35 @@
 //! Runs the conformance cases, and puts their PTX through the tools that can judge it without running it.
 
+mod programs;
+mod refusals;
+mod table;
 mod tools;
 
 use std::process::ExitCode;
 
-use zluda_tests::conformance;
+use zluda_tests::Case;
+use zluda_tests::conformance::{self, Form};
+
+/// The model is wrong at one pair of edge values.
+fn a_wrong_result_is_reported() -> Case {
+    let model = |a: i32, b: i32| if (a, b) == (i32::MIN, -1) { 7 } else { a.wrapping_add(b) };
+    let case =
+        conformance::Case::forms("a_wrong_result_is_reported", move || vec![Form::new("add.s32", model)]);
+    case.test.judged_by(|runner| {
+        let outcome = runner.run(|command| command)?;
+        let report =
+            "of 0x80000000 (-2147483648), 0xffffffff (-1): got 0x7fffffff (2147483647), wanted 0x7 (7)";
+        let is_reported =
+            ["`add.s32 %0, %1, %2;` in registers", report].iter().all(|part| outcome.stderr.contains(part));
+        assert!(!outcome.status.success() && is_reported, "{outcome}");
+        Ok(())
+    })
+}
 
 fn main() -> ExitCode {
     let cases = conformance::cases();
     let runs = cases.iter().map(|case| case.test.clone());
-    zluda_tests::main(runs.chain(cases.iter().flat_map(tools::checks)))
+    let others =
+        [programs::cases(), refusals::cases(), table::cases(), vec![a_wrong_result_is_reported()]].concat();
+    zluda_tests::main(runs.chain(cases.iter().flat_map(tools::checks)).chain(others))
 }

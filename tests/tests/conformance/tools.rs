@@ -34,8 +34,10 @@ fn families() -> Vec<&'static str> {
 
 fn ptxas_accepts(case: &conformance::Case, folder: &Path) {
     let mut ptxas = Command::new(or_skip(environment::toolkit()).join("bin/ptxas"));
-    fs::write(folder.join("case.ptx"), case.ptx()).expect("a temporary file");
-    output(ptxas.current_dir(folder).args(["--gpu-name=sm_86", "--opt-level=0", "case.ptx"]));
+    let text = case.ptx();
+    let gpu = if text.contains(".target sm_90") { "--gpu-name=sm_90" } else { "--gpu-name=sm_86" };
+    fs::write(folder.join("case.ptx"), text).expect("a temporary file");
+    output(ptxas.current_dir(folder).args([gpu, "--opt-level=0", "case.ptx"]));
 }
 
 fn is_valid(case: &conformance::Case, folder: &Path) {

@@ -1,0 +1,26 @@
+//! A C++ program in two files, which nvcc compiles separately, with and without debug information.
+
+use zluda_tests::Case;
+use zluda_tests::product::{launched, nvcc, run};
+
+const PRINTED: &str = "\
+thread 0: square 9, twice 0, tree 1, record 0.5 k, spaces 10
+thread 1: triangle 8, plus one 2, tree 3, record 1.5 l, spaces 11
+thread 2: square 25, twice 4, tree 8, record 2.5 m, spaces 12
+thread 3: triangle 18, plus one 4, tree 19, record 3.5 n, spaces 13
+cudaSuccess
+cudaErrorAssert
+";
+
+pub fn cases() -> Vec<Case> {
+    let case = |(name, flag)| Case::new(format!("programs::{name}"), move || check(flag));
+    [("with_line_numbers", "-lineinfo"), ("for_debugging", "-G")].map(case).into()
+}
+
+fn check(flag: &str) {
+    let program =
+        nvcc("functions", &format!("-arch=sm_86 -cudart shared -rdc=true {flag} main.cu library.cu"));
+    let outcome = run(&mut launched(program));
+    outcome.assert_success().assert_reports(&["library.cu:…thread: [3,0,0] Assertion `value < 3` failed"]);
+    assert_eq!(outcome.stdout, PRINTED);
+}
