@@ -105,8 +105,6 @@ pub enum Unary {
     Flush,
     /// Within 2 ulps.
     Rsqrt,
-    /// Within 5 ulps.
-    Tanh,
 }
 
 /// An operation whose arguments and result have one type.

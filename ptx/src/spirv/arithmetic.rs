@@ -139,7 +139,6 @@ fn unary(op: Unary, ty: Type) -> Opcode {
         Unary::Round(Rounding::Down) => Library::floor.into(),
         Unary::Round(Rounding::Up) => Library::ceil.into(),
         Unary::Rsqrt => Library::rsqrt.into(),
-        Unary::Tanh => Library::tanh.into(),
         Unary::Flush => unreachable!("it takes several instructions"),
     }
 }

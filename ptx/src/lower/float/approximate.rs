@@ -1,8 +1,8 @@
 //! The `.approx` functions.
 //!
 //! PTX's bounds are tighter than OpenCL's for `exp2`, `log2` and `rsqrt`, its `native_` functions have none,
-//! and its `sin` and `cos` pay for exact reduction of huge angles. So we build on what is correctly rounded
-//! everywhere, without branches. The polynomials are minimax fits, lowest degree first.
+//! and its `sin` and `cos` pay for exact reduction of huge angles. So we build on `fma` and on the 2 ulps of
+//! `rsqrt`, without branches. The polynomials, lowest degree first, are minimax fits unless noted.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 
@@ -22,22 +22,58 @@ const LOG2: &[f64] = &[
     -0.20675634,
     0.12570743,
 ];
-/// `sin(x) / x` and `cos(x)` in powers of `x²`, within π/2 of 0.
-const SIN: &[f64] = &[1.0, -0.1666666, 8.333068e-3, -1.9809659e-4, 2.6057487e-6];
+/// `sin(x) / x` and `cos(x)` in powers of `x²`, within π/2 of 0. Both reach 1, and neither passes it.
+const SIN: &[f64] = &[1.0, -0.1666666, 8.333068e-3, -1.9809659e-4, 2.6049e-6];
 const COS: &[f64] = &[1.0, -0.4999993, 4.166396e-2, -1.3855661e-3, 2.3187615e-5];
+/// `sinh(x) / x` in powers of `x²`: its Taylor series, whose error grows more slowly than `tanh` flattens.
+const SINH: &[f64] = &[1.0, 1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0, 1.0 / 362880.0];
 
 /// Adding this rounds a small `f32` to an integer, which it leaves in the sum's low bits.
 const ROUNDER: f64 = (3 << 22) as f64;
 const FRACTION_BITS: u64 = 23;
+const LEAST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
+const GREATEST: f64 = f32::MAX as f64;
+/// Makes any subnormal number normal.
+const LIFT: i32 = 24;
 
 /// NVIDIA multiplies by a reciprocal that has been flushed, and the manual promises the zero that results.
-pub fn divide(builder: &mut Builder, [a, b]: [Value; 2]) -> Value {
-    let (magnitude, sign) = (builder.fabs(b), builder.sign(b));
-    let (is_huge, infinity) =
-        (builder.fgreater(magnitude, 2f64.powi(126)), builder.or(sign, Type::F32.infinity()));
-    let infinity = builder.bitcast(infinity, Type::F32);
-    let divisor = builder.select(is_huge, infinity, b);
-    builder.binary(Binary::FDiv, a, divisor)
+pub fn divide(builder: &mut Builder, operands: [Value; 2]) -> Value {
+    let one = builder.float(Type::F32, 1.0);
+    scaled_quotient(builder, operands, one, LEAST_NORMAL.recip())
+}
+
+pub fn divide_full(builder: &mut Builder, [a, b]: [Value; 2]) -> Value {
+    let (one, magnitude) = (builder.float(Type::F32, 1.0), builder.fabs(b));
+    let is_huge = builder.fgreater(magnitude, LEAST_NORMAL.recip());
+    let scale = builder.replace_if(is_huge, 0.25, one);
+    scaled_quotient(builder, [a, b], scale, GREATEST)
+}
+
+fn scaled_quotient(builder: &mut Builder, operands: [Value; 2], scale: Value, limit: f64) -> Value {
+    let magnitude = builder.fabs(operands[1]);
+    let is_subnormal = builder.fless(magnitude, LEAST_NORMAL);
+    let scale = builder.replace_if(is_subnormal, 2f64.powi(LIFT), scale);
+    let [a, b] = operands.map(|operand| builder.fmul(operand, scale));
+    let inverse = reciprocal_up_to(builder, b, limit);
+    builder.fmul(a, inverse)
+}
+
+pub fn reciprocal(builder: &mut Builder, a: Value) -> Value {
+    reciprocal_up_to(builder, a, GREATEST)
+}
+
+/// Zero past the limit. On a GPU, `rsqrt` is one instruction and a correctly rounded division dozens.
+fn reciprocal_up_to(builder: &mut Builder, a: Value, limit: f64) -> Value {
+    let (magnitude, sign) = (builder.fabs(a), builder.sign(a));
+    let root = builder.unary(Unary::Rsqrt, magnitude);
+    let square = builder.fmul(root, root);
+    // Newton's step takes a finite estimate to infinity, but an infinite one to NaN.
+    let (estimate, negated) = (builder.binary(Binary::FMin, square, GREATEST), builder.fneg(magnitude));
+    let correction = builder.fma(negated, estimate, 1.0);
+    let (refined, is_past) =
+        (builder.fma(estimate, correction, estimate), builder.fgreater(magnitude, limit));
+    let inverse = builder.replace_if(is_past, 0.0, refined);
+    builder.on_bits(Binary::Or, inverse, sign)
 }
 
 pub fn rsqrt(builder: &mut Builder, a: Value) -> Value {
@@ -83,15 +119,14 @@ pub fn exp2(builder: &mut Builder, a: Value) -> Value {
 }
 
 pub fn log2(builder: &mut Builder, a: Value) -> Value {
-    let (is_subnormal, scaled) =
-        (builder.fless(a, f64::from(f32::MIN_POSITIVE)), builder.fmul(a, 2f64.powi(24)));
+    let (is_subnormal, scaled) = (builder.fless(a, LEAST_NORMAL), builder.fmul(a, 2f64.powi(LIFT)));
     let normal = builder.select(is_subnormal, scaled, a);
     let bits = builder.bits(normal);
     let centred = builder.sub(bits, u64::from((FRAC_1_SQRT_2 as f32).to_bits()));
     let exponent = builder.sshr(centred, FRACTION_BITS);
     let field = builder.shl(exponent, FRACTION_BITS);
     let significand = builder.on_bits(Binary::Sub, normal, field);
-    let unscaled = builder.sub(exponent, 24);
+    let unscaled = builder.sub(exponent, LIFT as u64);
     let exponent = builder.select(is_subnormal, unscaled, exponent);
     let to_float = Conversion::IntToFloat { signed: true, rounding: Rounding::NearestEven };
     let (whole, excess) = (builder.convert(to_float, exponent, Type::F32), builder.fsub(significand, 1.0));
@@ -136,6 +171,20 @@ fn periodic(
     let (value, count) = (near_zero(builder, angle, square), builder.bits(shifted));
     let sign = builder.shl(count, 31);
     builder.on_bits(Binary::Xor, value, sign)
+}
+
+/// As `sinh / √(1 + sinh²)`, which needs no separate case near 0.
+pub fn tanh(builder: &mut Builder, a: Value) -> Value {
+    let (magnitude, sign, square) = (builder.fabs(a), builder.sign(a), builder.fmul(a, a));
+    let ratio = polynomial(builder, square, SINH);
+    let sinh = builder.fmul(magnitude, ratio);
+    let cosh_squared = builder.fma(sinh, sinh, 1.0);
+    let sech = builder.unary(Unary::Rsqrt, cosh_squared);
+    let tanh = builder.fmul(sinh, sech);
+    let (is_flat, overshoots) = (builder.fgreater(magnitude, 9.0), builder.fgreater(tanh, 1.0));
+    let is_one = builder.or(is_flat, overshoots);
+    let tanh = builder.replace_if(is_one, 1.0, tanh);
+    builder.on_bits(Binary::Or, tanh, sign)
 }
 
 fn polynomial(builder: &mut Builder, x: Value, coefficients: &[f64]) -> Value {

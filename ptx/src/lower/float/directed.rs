@@ -79,15 +79,6 @@ pub fn fma(builder: &mut Builder, [a, b, c]: [Value; 3], rounding: Rounding) -> 
     direct(builder, nearest, rounding, |builder, mirror| fma_is_less(builder, [a, b, c], nearest, mirror))
 }
 
-/// An `f32` that rounds to the same `f16` as the exact result, whose operands are `f16` numbers.
-///
-/// The targets have an `f16` instruction, but the CPU's rounds twice.
-pub fn fma_for_f16(builder: &mut Builder, [a, b, c]: [Value; 3]) -> Value {
-    let product = builder.fmul(a, b);
-    let (sum, error) = two_sum(builder, product, c);
-    to_odd(builder, sum, error)
-}
-
 /// An `f32` that rounds to the same `bf16` as the exact result.
 ///
 /// Rounding towards the odd `bf16` cannot make a false tie that is then broken the wrong way.

@@ -93,12 +93,8 @@ impl Lowering<'_> {
         let rounding = instruction.require_choice(form.roundings())?;
         self.lanewise(instruction, form, |builder, operands| {
             let result = match form.format {
-                Format::F16 => {
-                    let widened = operands.map(|operand| Format::F32.round(builder, operand, rounding));
-                    directed::fma_for_f16(builder, widened)
-                }
                 Format::Bf16 => directed::fma_for_bf16(builder, operands),
-                Format::F32 | Format::F64 => directed::fma(builder, operands, rounding),
+                _ => directed::fma(builder, operands, rounding),
             };
             form.format.round(builder, result, rounding)
         })
@@ -106,27 +102,30 @@ impl Lowering<'_> {
 
     pub fn float_divide(&mut self, instruction: &mut Instruction) -> Result {
         let form = Form::take(instruction, &[F32, F64])?;
-        let rounding = match (form.ty == F32).then(|| instruction.one_of(&[Word::Approx, Word::Full])) {
-            Some(Some(Word::Approx)) => return self.lanewise(instruction, form, approximate::divide),
-            Some(Some(_)) => Rounding::NearestEven,
-            _ => instruction.require_choice(ROUNDINGS)?,
-        };
+        if form.ty == F32 && instruction.flag(Word::Approx) {
+            return self.lanewise(instruction, form, approximate::divide);
+        }
+        if form.ty == F32 && instruction.flag(Word::Full) {
+            return self.lanewise(instruction, form, approximate::divide_full);
+        }
+        let rounding = instruction.require_choice(ROUNDINGS)?;
         self.lanewise(instruction, form, |builder, [a, b]| directed::divide(builder, a, b, rounding))
     }
 
     pub fn rcp(&mut self, instruction: &mut Instruction) -> Result {
         let form = Form::take(instruction, &[F32, F64])?;
-        let rounding = match instruction.flag(Word::Approx) {
-            true if form.ty == F64 => {
-                instruction.require(&[Word::Ftz])?;
-                return self.gross_approximation(instruction, form, |builder, a| {
-                    directed::reciprocal(builder, a, Rounding::NearestEven)
-                });
-            }
-            true => Rounding::NearestEven,
-            false => instruction.require_choice(ROUNDINGS)?,
-        };
-        self.lanewise(instruction, form, |builder, [a]| directed::reciprocal(builder, a, rounding))
+        if !instruction.flag(Word::Approx) {
+            let rounding = instruction.require_choice(ROUNDINGS)?;
+            return self
+                .lanewise(instruction, form, |builder, [a]| directed::reciprocal(builder, a, rounding));
+        }
+        if form.ty == F32 {
+            return self.lanewise(instruction, form, |builder, [a]| approximate::reciprocal(builder, a));
+        }
+        instruction.require(&[Word::Ftz])?;
+        self.gross_approximation(instruction, form, |builder, a| {
+            directed::reciprocal(builder, a, Rounding::NearestEven)
+        })
     }
 
     pub fn sqrt(&mut self, instruction: &mut Instruction) -> Result {
@@ -173,7 +172,7 @@ impl Lowering<'_> {
             Opcode::Cos => (approximate::cos, &[F32]),
             Opcode::Lg2 => (approximate::log2, &[F32]),
             Opcode::Ex2 => (approximate::exp2, NARROW),
-            _ => (|builder, a| builder.unary(Unary::Tanh, a), NARROW),
+            _ => (approximate::tanh, NARROW),
         };
         let mut form = Form::take_type(instruction, types)?;
         instruction.require(&[Word::Approx])?;
