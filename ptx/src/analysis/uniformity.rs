@@ -138,6 +138,10 @@ impl<'f> Uniformity<'f> {
     }
 
     fn diverge(&mut self, branch: Block, variance: Variance) {
+        // It lies within what another branch has marked, and so does all that it would mark.
+        if self.control[branch] >= variance {
+            return;
+        }
         let between = self.between(branch);
         for &block in &between {
             self.control[block] = self.control[block].max(variance);

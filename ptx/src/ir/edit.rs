@@ -11,25 +11,34 @@ impl Function {
     /// after what was built. `visit` may add blocks.
     pub fn rewrite(&mut self, mut visit: impl FnMut(&mut Builder, Inst) -> Option<Values>) {
         for &block in Cfg::new(self).order() {
-            let insts = mem::take(&mut self.blocks[block].insts);
-            let terminator = mem::take(&mut self.blocks[block].terminator);
-            let mut builder = Builder::new(self, block);
-            for inst in insts {
-                let function = &mut *builder.function;
-                function.insts[inst].args =
-                    function.insts[inst].args.iter().map(|&arg| function.resolve(arg)).collect();
-                builder.span = function.insts[inst].span;
-                let Some(replacements) = visit(&mut builder, inst) else {
-                    builder.append(inst);
-                    continue;
-                };
-                for (old, new) in builder.function.insts[inst].results.clone().into_iter().zip(replacements) {
-                    builder.function.replace(old, new);
-                }
-            }
-            builder.terminate(terminator);
+            self.rewrite_block(block, &mut visit);
         }
         self.resolve_aliases();
+    }
+
+    /// [`rewrite`](Self::rewrite) for one block, which leaves aliases behind.
+    pub fn rewrite_block(
+        &mut self,
+        block: Block,
+        mut visit: impl FnMut(&mut Builder, Inst) -> Option<Values>,
+    ) {
+        let insts = mem::take(&mut self.blocks[block].insts);
+        let terminator = mem::take(&mut self.blocks[block].terminator);
+        let mut builder = Builder::new(self, block);
+        for inst in insts {
+            let function = &mut *builder.function;
+            function.insts[inst].args =
+                function.insts[inst].args.iter().map(|&arg| function.resolve(arg)).collect();
+            builder.span = function.insts[inst].span;
+            let Some(replacements) = visit(&mut builder, inst) else {
+                builder.append(inst);
+                continue;
+            };
+            for (old, new) in builder.function.insts[inst].results.clone().into_iter().zip(replacements) {
+                builder.function.replace(old, new);
+            }
+        }
+        builder.terminate(terminator);
     }
 
     /// Offers each use in some blocks to `map`, which can build its replacement just before the user.
