@@ -35,6 +35,24 @@ fn assert_form(expected: &str, bodies: &[&str]) {
 }
 
 #[test]
+fn atomics_that_become_loops_are_direct() {
+    let updates = [
+        "red.add.f32 [out], t;",
+        "atom.global.add.f32 a, [out], t;",
+        "red.add.noftz.f16x2 [out], t;",
+        "red.inc.u32 [out], n;",
+    ];
+    for update in updates {
+        assert_form(
+            "direct",
+            &[&format!(
+                "mov.u32 b, t; again: {update} add.u32 b, b, 256; setp.lt.u32 p, b, n; @p bra again;"
+            )],
+        );
+    }
+}
+
+#[test]
 fn reductions_scans_and_tiles_are_direct() {
     assert_form("direct", &[
         // A tree in shared memory.

@@ -6,6 +6,8 @@ use super::Result;
 use crate::Error;
 use crate::syntax::ast::{self, Modifier, Opcode, Operand, ScalarType, Spanned, StateSpace, Word};
 
+type Operands<'a, const N: usize> = &'a [Spanned<Operand>; N];
+
 pub struct Instruction<'a> {
     pub opcode: Opcode,
     pub operands: &'a [Spanned<Operand>],
@@ -98,7 +100,7 @@ impl<'a> Instruction<'a> {
     }
 
     /// The operands, of which there must be exactly `N`.
-    pub fn operands<const N: usize>(&self) -> Result<&'a [Spanned<Operand>; N]> {
+    pub fn operands<const N: usize>(&self) -> Result<Operands<'a, N>> {
         self.operands.try_into().map_err(|_| self.wrong_count(N..N + 1))
     }
 
@@ -110,7 +112,7 @@ impl<'a> Instruction<'a> {
     /// The first `N` operands, and one more that is optional.
     pub fn operands_and_optional<const N: usize>(
         &self,
-    ) -> Result<(&'a [Spanned<Operand>; N], Option<&'a Spanned<Operand>>)> {
+    ) -> Result<(Operands<'a, N>, Option<&'a Spanned<Operand>>)> {
         match self.operands.split_first_chunk() {
             Some((required, rest @ ([] | [_]))) => Ok((required, rest.first())),
             _ => Err(self.wrong_count(N..N + 2)),

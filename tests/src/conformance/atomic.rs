@@ -1,6 +1,6 @@
 //! `atom` and `red`: what each does to a location, and that none loses an update.
 
-use super::integer::Integer;
+use super::integer::{Arithmetic, Integer};
 use super::memory::{EITHER, GENERIC_GLOBAL, GENERIC_SHARED, GLOBAL, Path, SHARED, declarations};
 use super::{Batch, Case, Expect, F16, Form, Operand};
 use crate::cuda::{Buffer, Module};
@@ -40,7 +40,7 @@ fn pair<T: Operand>(
 
 fn integers<T: Integer>(path: Path) -> Vec<Form> {
     let (typed, untyped) = (T::name(), format!("b{}", T::BITS));
-    let mut operations: Vec<(_, _, fn(i128, i128) -> i128)> =
+    let mut operations: Vec<(_, _, Arithmetic)> =
         vec![("min", &typed, i128::min), ("max", &typed, i128::max)];
     if typed != "s64" {
         operations.push(("add", &typed, |a, b| a + b));
@@ -54,7 +54,7 @@ fn integers<T: Integer>(path: Path) -> Vec<Form> {
         operations.push(("inc", &typed, |old, limit| if old >= limit { 0 } else { old + 1 }));
         operations.push(("dec", &typed, |old, limit| if old == 0 || old > limit { limit } else { old - 1 }));
     }
-    let forms = |(name, ty, model): (_, _, fn(i128, i128) -> i128)| {
+    let forms = |(name, ty, model): (_, _, Arithmetic)| {
         pair(path, &format!(".{name}.{ty}"), move |a: T, b: T| {
             Expect::Exactly(T::wrap(model(a.into(), b.into())))
         })
@@ -224,7 +224,7 @@ fn contention_ptx() -> String {
 
 fn contention(module: Module) {
     let totals = |threads: u32| {
-        let half = |count: u32| (15 + count.ilog2()) << 10 | (count << 10 >> count.ilog2()) % 1024;
+        let half = |count: u32| (15 + count.ilog2()) * 1024 + (count * 1024 / (1 << count.ilog2()) - 1024);
         let (ones, twos, count) = (half(threads), half(2 * threads), threads as f32);
         let [sum, tiny_sum] = [count, count * f32::MIN_POSITIVE].map(f32::to_bits);
         [

@@ -15,6 +15,8 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
+pub type Arithmetic = fn(i128, i128) -> i128;
+
 pub trait Integer: Operand + Into<i128> {
     /// Such as `s32`.
     fn name() -> String {
@@ -36,7 +38,7 @@ fn unary<T: Integer>(opcode: &str, model: fn(i128) -> i128) -> Form {
     Form::new(format!("{opcode}.{}", T::name()), move |a: T| T::wrap(model(a.into())))
 }
 
-fn binary<T: Integer>(opcode: &str, model: fn(i128, i128) -> i128) -> Form {
+fn binary<T: Integer>(opcode: &str, model: Arithmetic) -> Form {
     Form::new(format!("{opcode}.{}", T::name()), move |a: T, b: T| T::wrap(model(a.into(), b.into())))
 }
 

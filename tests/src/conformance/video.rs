@@ -3,6 +3,7 @@
 
 use fastrand::Rng;
 
+use super::integer::Arithmetic;
 use super::{Batch, Case, Expect, Form};
 
 pub fn cases() -> Vec<Case> {
@@ -16,8 +17,6 @@ pub fn cases() -> Vec<Case> {
         case("video::dot_products", |_| dot_products()),
     ]
 }
-
-type Arithmetic = fn(i128, i128) -> i128;
 
 const ARITHMETIC: [(&str, Arithmetic); 5] = [
     ("vadd", |a, b| a + b),

@@ -7,8 +7,10 @@ mod tools;
 
 use std::process::ExitCode;
 
-use zluda_tests::Case;
+use ptx::abi::Options;
+use ptx::{Program, Source};
 use zluda_tests::conformance::{self, Form};
+use zluda_tests::{Case, case};
 
 /// The model is wrong at one pair of edge values.
 fn a_wrong_result_is_reported() -> Case {
@@ -26,10 +28,28 @@ fn a_wrong_result_is_reported() -> Case {
     })
 }
 
+/// Otherwise its case would show nothing about calls that reach SPIR-V.
+fn the_big_function_stays_a_call() {
+    const OP_FUNCTION_CALL: u32 = 57;
+    let case = conformance::cases().into_iter().find(|case| case.name == "function::too_big_to_inline");
+    let program =
+        Program::link(vec![Source::new("big.ptx", case.expect("the case").ptx())]).expect("valid PTX");
+    let kernel = program.kernels().next().expect("a kernel");
+    let spirv = ptx::compile(&program, kernel, &Options::default()).expect("a kernel that compiles").spirv;
+    let mut starts =
+        std::iter::successors(Some(5), |&start| spirv.get(start).map(|word| start + (word >> 16) as usize));
+    assert!(starts.any(|start| spirv.get(start).is_some_and(|word| word & 0xffff == OP_FUNCTION_CALL)));
+}
+
 fn main() -> ExitCode {
     let cases = conformance::cases();
     let runs = cases.iter().map(|case| case.test.clone());
-    let others =
-        [programs::cases(), refusals::cases(), table::cases(), vec![a_wrong_result_is_reported()]].concat();
+    let others = [
+        programs::cases(),
+        refusals::cases(),
+        table::cases(),
+        vec![a_wrong_result_is_reported(), case!(the_big_function_stays_a_call)],
+    ]
+    .concat();
     zluda_tests::main(runs.chain(cases.iter().flat_map(tools::checks)).chain(others))
 }

@@ -9,8 +9,11 @@ use ptx::{Program, Source};
 use zluda_tests::product::output;
 use zluda_tests::{Case, conformance, dry_run, environment, or_skip};
 
+/// Takes a case and a folder for its files.
+type Check = dyn Fn(&conformance::Case, &Path) + Send + Sync;
+
 pub fn checks(case: &conformance::Case) -> Vec<Case> {
-    let check = |tool: &str, run: Box<dyn Fn(&conformance::Case, &Path) + Send + Sync>| {
+    let check = |tool: &str, run: Box<Check>| {
         let case = case.clone();
         Case::new(format!("{tool}::{}", case.name), move || {
             run(&case, tempfile::tempdir().expect("a temporary folder").path());
