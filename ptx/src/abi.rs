@@ -83,15 +83,77 @@ pub struct Options {
     /// A promise that the kernel can reach no allocation of [`LARGE_ALLOCATION`] bytes or more. A 32-bit index
     /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses.
     pub small_allocations: bool,
+    /// A promise that every launch has these values, which become constants. Results stay the same, to the bit.
+    /// [`Interface::worth_knowing`] lists the quantities that matter.
+    pub known: Vec<(Quantity, u64)>,
+    /// A promise that every launch has these structs behind its marked pointers.
+    pub pointees: Vec<Pointee>,
+}
+
+/// An integer that a launch fixes for all of its threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Quantity {
+    /// An integer of 1, 2, 4 or 8 bytes in the parameter block.
+    Scalar {
+        /// Its offset in the block.
+        offset: u32,
+        /// Its size.
+        size: u32,
+    },
+    /// The threads along this axis of a block.
+    BlockSize(u8),
+    /// The blocks along this axis of the grid.
+    GridSize(u8),
+    /// The size of the dynamic shared memory.
+    DynamicSharedBytes,
+}
+
+/// The contents of an unchanging struct that a kernel's parameter points to.
+///
+/// rust-cuda marks such a pointer with the comment `// <rust-cuda-ptx-jit-const-load-%rN-P> //` after
+/// `ld.global.u32 %rN, [base]`, where `P` is the parameter's number. Loads from that base plus a constant become
+/// constants, and any other load stays a load. It is an error if such a load lies outside the struct, or if the
+/// kernel has no mark for the parameter.
+///
+/// ```
+/// use ptx::abi::{Argument, Options, Pointee};
+/// use ptx::{Program, Source};
+///
+/// let text = ".version 8.4 .target sm_86 .address_size 64
+///     .entry second_field(.param .u64 out, .param .u64 settings) {
+///         .reg .u32 %r<3>;
+///         .reg .u64 %rd<3>;
+///         ld.param.u64 %rd1, [out];
+///         ld.param.u64 %rd2, [settings];
+///         ld.global.u32 %r1, [%rd2];
+///         // <rust-cuda-ptx-jit-const-load-%r1-1> //
+///         ld.global.u32 %r2, [%rd2+4];
+///         st.global.u32 [%rd1], %r2;
+///     }";
+/// let program = Program::link(vec![Source::new("settings.ptx", text)])?;
+/// let kernel = program.kernel("second_field").expect("the module defines it");
+/// let settings = Pointee { parameter: 1, bytes: [7_u32, 42].map(u32::to_le_bytes).concat() };
+/// let compiled = ptx::compile(&program, kernel, &Options { pointees: vec![settings], ..Options::default() })?;
+/// // The kernel stores 42, and no longer needs `settings`.
+/// assert_eq!(compiled.interface.arguments, [Argument::Pointer { offset: 0 }]);
+/// # Ok::<(), ptx::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pointee {
+    /// The number that the mark gives, which counts parameters from 0.
+    pub parameter: u32,
+    /// The whole struct.
+    pub bytes: Vec<u8>,
 }
 
 /// The size at which the ends of a 32-bit index's range come into use. See [`Options::small_allocations`].
 pub const LARGE_ALLOCATION: u64 = (1 << 31) - (1 << 20);
 
 /// A kind of device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Processor {
     /// Lanes are hardware threads' SIMD channels.
+    #[default]
     Gpu,
     /// Lanes are made by vectorising a loop over the work-group.
     Cpu,
@@ -105,6 +167,8 @@ impl Default for Options {
             stack_bytes: 1024,
             processor: Processor::Gpu,
             small_allocations: false,
+            known: Vec::new(),
+            pointees: Vec::new(),
         }
     }
 }
@@ -158,6 +222,17 @@ pub struct Interface {
     pub prints: bool,
     /// Whether the kernel computes in fp64, which some devices must emulate.
     pub uses_f64: bool,
+    /// What could make the kernel faster as part of [`Options::known`]. It leaves out floats, and what the kernel is
+    /// seen to use as a pointer.
+    pub worth_knowing: Vec<Quantity>,
+}
+
+/// The Level Zero flags with which to build a kernel. fp64 must be emulated if the kernel
+/// [uses it](Interface::uses_f64) and the device has none.
+pub fn build_flags(emulate_f64: bool) -> String {
+    // Without the first, pointer arguments on older GPUs reach only 4 GiB, and only their own allocation.
+    let always = "-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt";
+    if emulate_f64 { format!("{always} -ze-fp64-gen-emu") } else { always.into() }
 }
 
 /// A translated kernel.

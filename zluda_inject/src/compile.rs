@@ -1,11 +1,14 @@
 //! `zluda compile`: translates kernels to SPIR-V without running them.
 
 use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
 use ptx::{Program, abi, image};
@@ -13,7 +16,9 @@ use ptx::{Program, abi, image};
 pub const EXAMPLES: &str = "\
 Examples:
   zluda compile saxpy.ptx --out-dir spirv                 Write spirv/KERNEL.spv for each kernel
-  zluda compile ./vectorAdd --out-dir spirv --block 256   A program's kernels, for blocks of 256 threads";
+  zluda compile ./vectorAdd --out-dir spirv --block 256   A program's kernels, for blocks of 256 threads
+  zluda compile rust.ptx --out-dir spirv --kernel step --pointee 1=settings.bin
+                                                          One kernel, with the struct behind parameter 1 as constants";
 
 /// File systems take 255 bytes; this leaves room for a hash, a number and the extension.
 const LONGEST_STEM: usize = 200;
@@ -31,6 +36,12 @@ pub struct Options {
     /// Take the PTX that a device of this compute capability would
     #[arg(long, value_name = "SM", default_value_t = 86)]
     capability: u32,
+    /// Compile only the kernel of this name
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// FILE holds the struct that parameter P points to; the loads of it that rust-cuda marks become constants
+    #[arg(long, value_name = "P=FILE", value_parser = OsStringValueParser::new().try_map(pointee))]
+    pointee: Vec<abi::Pointee>,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -55,6 +66,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let Session { written, failures, .. } = session;
     ensure!(failures == 0, "{name}: kernels written: {written}; errors: {failures}");
     if written == 0 {
+        if let Some(kernel) = &options.kernel {
+            bail!("{name} has no kernel {kernel}; give its name as the PTX has it, mangled");
+        }
         eprintln!("zluda: {name} holds no kernels");
     }
     Ok(ExitCode::SUCCESS)
@@ -110,8 +124,11 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn compile_kernels(&mut self, program: &Program) -> Result<()> {
-        let options = abi::Options { block: self.options.block, ..Default::default() };
-        for kernel in program.kernels() {
+        let Options { block, kernel: only, pointee, .. } = self.options;
+        let options = abi::Options { block: *block, pointees: pointee.clone(), ..Default::default() };
+        for kernel in
+            program.kernels().filter(|&id| only.as_ref().is_none_or(|only| *program[id].name == **only))
+        {
             let name = &program.function(kernel).name;
             let path = self.options.out_dir.join(self.names.next(name));
             match ptx::compile(program, kernel, &options) {
@@ -153,6 +170,16 @@ impl FileNames {
         *uses += 1;
         if *uses == 1 { format!("{stem}.spv") } else { format!("{stem}.{uses}.spv") }
     }
+}
+
+fn pointee(text: OsString) -> Result<abi::Pointee> {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    let parameter = parts.next().and_then(|number| number.to_str()?.parse().ok());
+    let (parameter, file) = parameter
+        .zip(parts.next())
+        .context("give a parameter's number and a file, such as 1=settings.bin")?;
+    let bytes = fs::read(file).map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
+    Ok(abi::Pointee { parameter, bytes })
 }
 
 fn block_size(text: &str) -> Result<[u32; 3]> {

@@ -8,6 +8,7 @@ mod dead_code;
 mod dispatcher;
 mod global_pointers;
 mod in_step;
+mod induction;
 mod inline;
 mod known_pointees;
 pub mod known_values;
@@ -62,6 +63,8 @@ pub fn run(
     after("block_shape", module)?;
     for_each_function(module, |function| known_values::run(function, &options.known));
     after("known_values", module)?;
+    induction::run(module.kernel_mut());
+    after("induction", module)?;
     for_each_function(module, global_pointers::run);
     after("global_pointers", module)?;
     synchronise::run(module, shape);

@@ -16,7 +16,7 @@ use self::writer::Writer;
 use crate::abi::{Compiled, Interface};
 use crate::analysis::{CallGraph, Cfg};
 use crate::ir::{Func, Module};
-use crate::passes::Shape;
+use crate::passes::{Shape, known_values};
 
 pub fn write(module: &Module, shape: Shape) -> Compiled {
     let mut writer = Writer::new();
@@ -46,6 +46,7 @@ pub fn write(module: &Module, shape: Shape) -> Compiled {
         shared_bytes: module.shared.size as u32,
         prints: module.prints,
         uses_f64: writer.uses_f64(),
+        worth_knowing: known_values::candidates(module),
     };
     Compiled { spirv: writer.finish().assemble(), interface }
 }

@@ -5,13 +5,15 @@
 //! | `// after: PASS` | Expect the IR after this pass. Without it, expect a diagnostic. |
 //! | `// block: 32 8 1` | Compile for this block shape, not for any. |
 //! | `// cpu`, `// small allocations` | Set those options. |
+//! | `// known: 8=100 grid=4` | The 32-bit parameter at offset 8 is 100, and the grid has 4 blocks along x. |
+//! | `// pointee: 1 2a000000` | Parameter 1 points to these bytes. |
 //! | `//\| …` | The expectation, at the end of the file. `INSTA_UPDATE=always` rewrites it, like any snapshot. |
 
 use std::path::Path;
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use ptx::abi::{Options, Processor};
+use ptx::abi::{Options, Pointee, Processor, Quantity};
 use ptx::{Program, Source};
 
 const EXPECTATION: &str = "//|";
@@ -42,6 +44,21 @@ fn check(name: &str, path: &Path) -> Result<(), Failed> {
     if current == file { Ok(()) } else { Err(format!("the outcome is now:\n{expectation}").into()) }
 }
 
+fn known(item: &str) -> (Quantity, u64) {
+    let (name, value) = item.split_once('=').unwrap();
+    let quantity = match name {
+        "grid" => Quantity::GridSize(0),
+        offset => Quantity::Scalar { offset: offset.parse().unwrap(), size: 4 },
+    };
+    (quantity, value.parse().unwrap())
+}
+
+fn pointee(text: &str) -> Pointee {
+    let (parameter, digits) = text.split_once(' ').unwrap();
+    let bytes = (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap());
+    Pointee { parameter: parameter.parse().unwrap(), bytes: bytes.collect() }
+}
+
 fn outcome(name: &str, text: &str) -> Result<String, Failed> {
     let directive =
         |prefix: &str| text.lines().find_map(|line| line.strip_prefix("// ")?.strip_prefix(prefix));
@@ -52,6 +69,8 @@ fn outcome(name: &str, text: &str) -> Result<String, Failed> {
         block: directive("block: ").map(sizes),
         processor: if directive("cpu").is_some() { Processor::Cpu } else { Processor::Gpu },
         small_allocations: directive("small allocations").is_some(),
+        known: directive("known: ").iter().flat_map(|list| list.split(' ')).map(known).collect(),
+        pointees: directive("pointee: ").map(pointee).into_iter().collect(),
         ..Options::default()
     };
 

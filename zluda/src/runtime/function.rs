@@ -43,6 +43,7 @@ impl Function {
             processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
             small_allocations: memory::are_all_small()
                 && self.entry.code.program.data().size < LARGE_ALLOCATION,
+            ..Options::default()
         };
         self.entry.on(device).variants.get(&self.entry, device, options)
     }
