@@ -36,6 +36,30 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
+/// Has the parent call these before and after each `fork`.
+pub fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
+    // SAFETY: as in `at_exit`.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), None) };
+}
+
+pub fn is_main_thread() -> bool {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) == std::process::id().into() }
+}
+
+/// A thread that `start` spawns takes none of the program's signals.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled in before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+        let started = start();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        started
+    }
+}
+
 /// A standard stream of the C library, whose buffer the program's own `printf` shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stdio {

@@ -14,9 +14,12 @@ mod module;
 mod output;
 mod platform;
 mod process;
+mod specialise;
+mod spy;
 mod stream;
 mod support;
 mod validation;
+mod variants;
 
 use std::process::ExitCode;
 
@@ -41,6 +44,16 @@ fn main() -> ExitCode {
     let setups = [Setup::Plain, Setup::EmulatedGpu, Setup::Validated];
     let repeated = setups.iter().flat_map(|&setup| in_every_setup.iter().map(move |case| case.under(setup)));
     zluda_tests::main(
-        repeated.chain([cache::cases(), dry_run::cases(), platform::cases(), validation::cases()].concat()),
+        repeated.chain(
+            [
+                cache::cases(),
+                dry_run::cases(),
+                platform::cases(),
+                specialise::cases(),
+                validation::cases(),
+                variants::cases(),
+            ]
+            .concat(),
+        ),
     )
 }

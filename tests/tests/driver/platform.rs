@@ -26,6 +26,8 @@ pub fn cases() -> Vec<Case> {
             .env("ZLUDA_DEVICE", "gpu")
             .env("ZE_ENABLE_ALT_DRIVERS", "/nonexistent/libze.so")
             .reports(&["no Intel GPU…install…ZLUDA_DEVICE=cpu"]),
+        case!(the_cpu_device_says_why_it_does_not_start)
+            .reports(&["no device…cannot load…opencl/…No such file"]),
         case!(falls_back_to_the_cpu)
             .env("ZLUDA_DEVICE", "")
             .env("ZE_ENABLE_ALT_DRIVERS", "/nonexistent/libze.so")
@@ -58,6 +60,15 @@ fn has_no_device() {
     fails!(NO_DEVICE, cuInit(0));
     fails!(NO_DEVICE, cuInit(0));
     fails!(NOT_INITIALIZED, cuDeviceGetCount(&mut 0));
+}
+
+fn the_cpu_device_says_why_it_does_not_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let alone = folder.path().join("libze_cpu.so");
+    std::fs::copy(zluda_tests::or_skip(environment::libraries()).join("libze_cpu.so"), &alone).unwrap();
+    // SAFETY: the process has one thread.
+    unsafe { std::env::set_var("ZLUDA_LEVEL_ZERO", alone) };
+    has_no_device();
 }
 
 fn falls_back_to_the_cpu() {

@@ -11,6 +11,7 @@ use zluda_tests::{environment, get, ok, or_skip, process};
 
 pub const KERNELS: &str = include_str!("../../programs/driver/kernels.ptx");
 pub const OUTPUT: &str = include_str!("../../programs/driver/output.ptx");
+pub const VARIANTS: &str = include_str!("../../programs/driver/variants.ptx");
 pub const HEADER: &str = ".version 8.1\n.target sm_80\n.address_size 64\n";
 
 pub fn kernel(name: &str) -> Kernel {

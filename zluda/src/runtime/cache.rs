@@ -4,7 +4,7 @@
 //! raw bytes. The cache only saves time, so any failure to read or write it counts as a miss.
 
 use std::fmt;
-use std::fs::{DirBuilder, File, Metadata};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
@@ -42,6 +42,10 @@ impl Key {
         if let Some(folder) = &CONFIG.cache {
             let _ = self.write(folder, &[&serialize(value), bytes].concat());
         }
+    }
+
+    pub fn remove(&self) {
+        let _ = CONFIG.cache.as_ref().map(|folder| fs::remove_file(folder.join(self.to_string())));
     }
 
     /// Other processes see the whole file or none of it.

@@ -28,7 +28,23 @@ pub enum Command<'a> {
 pub struct InUse {
     pub markers: Vec<Arc<Marker>>,
     pub buffers: Vec<Arc<Scratch>>,
+    pub parameters: Vec<Scratch>,
     pub writer: Option<Writer>,
+}
+
+impl InUse {
+    pub fn count(&self) -> usize {
+        self.markers.len() + self.buffers.len() + self.parameters.len()
+    }
+
+    /// Lets go of everything but the lists' own memory.
+    pub fn cleared(mut self) -> Self {
+        self.markers.clear();
+        self.buffers.clear();
+        self.parameters.clear();
+        self.writer = None;
+        self
+    }
 }
 
 impl Command<'_> {

@@ -3,17 +3,21 @@
 use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
-use std::{fs, thread};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{fmt, fs, thread};
 
 use parking_lot::{Mutex, RwLock};
-use ptx::abi::{ENTRY_POINT, Interface, Options};
+use ptx::abi::{Compiled, ENTRY_POINT, Interface, Options, Quantity};
+use ptx::{FunctionId, Program, Source};
+use serde::Serialize;
 
 use super::cache::Key;
 use super::code::Entry;
 use super::config::CONFIG;
 use super::device::Device;
 use super::platform;
+use super::specialise::{Versions, background};
 use crate::error::{Error, Result};
 use crate::ze::{self, BuildError, Format};
 
@@ -22,6 +26,10 @@ pub struct Variant {
     pub(super) interface: Interface,
     /// Its arguments are part of its state, so it stays locked from setting them to the launch.
     pub(super) kernel: Mutex<ze::Kernel>,
+    pub(super) recipe: Recipe,
+    /// What it took to make, in whichever process did that.
+    pub(super) compile_seconds: f64,
+    pub(super) versions: Versions,
 }
 
 /// What has come of compiling one kernel for one device.
@@ -73,58 +81,134 @@ impl Variants {
 }
 
 /// Parsers and compilers recurse, and the program's thread may have little stack.
+pub(super) fn large_thread() -> thread::Builder {
+    thread::Builder::new().name("zluda compiler".into()).stack_size(256 << 20)
+}
+
 pub(super) fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     thread::scope(|scope| {
-        let builder = thread::Builder::new().name("zluda compiler".into()).stack_size(256 << 20);
-        builder
-            .spawn_scoped(scope, work)
-            .map_err(|_| Error::OUT_OF_MEMORY)?
-            .join()
-            .map_err(|_| Error::UNKNOWN)
+        let thread = large_thread().spawn_scoped(scope, work).map_err(|_| Error::OUT_OF_MEMORY)?;
+        thread.join().map_err(|_| Error::UNKNOWN)
     })
 }
 
 fn load_or_compile(entry: &Entry, device: &Device, options: &Options) -> Result<Variant> {
-    let program = &entry.code.program;
-    let fingerprint = program.fingerprint(entry.id).map_err(|error| entry.failure(error))?;
-    let key =
-        Key::new(device, &("kernel", fingerprint, options, [flags(device, false), flags(device, true)]));
-    let variant = |interface, kernel| Variant { interface, kernel: Mutex::new(kernel) };
+    let fingerprint = entry.code.program.fingerprint(entry.id).map_err(|error| entry.failure(error))?;
+    Recipe { fingerprint, options: options.clone() }.load_or_build(entry, device)
+}
 
-    // A dump needs the SPIR-V, which the cache does not keep.
-    if CONFIG.dump.is_none()
-        && let Some((interface, binary)) = key.load::<Interface>()
-        && let Ok(kernel) = build(device, Format::Native, &binary, &interface)?
-    {
-        return Ok(variant(interface, kernel));
+/// All that a [`Variant`] follows from, on a given device.
+#[derive(Clone, Serialize)]
+pub(super) struct Recipe {
+    pub fingerprint: [u8; 32],
+    pub options: Options,
+}
+
+pub(super) struct Translation {
+    spirv: Vec<u8>,
+    interface: Interface,
+    time: Duration,
+}
+
+impl Translation {
+    fn new(
+        program: &Program,
+        kernel: FunctionId,
+        options: &Options,
+    ) -> std::result::Result<Self, ptx::Error> {
+        let start = Instant::now();
+        let Compiled { spirv, interface } = ptx::compile(program, kernel, options)?;
+        let spirv = spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
+        Ok(Self { spirv, interface, time: start.elapsed() })
+    }
+}
+
+impl Recipe {
+    pub fn key(&self, device: &Device) -> Key {
+        Key::new(device, &("kernel", self, [flags(device, false), flags(device, true)]))
     }
 
-    let start = Instant::now();
-    let compiled = ptx::compile(program, entry.id, options).map_err(|error| entry.failure(error))?;
-    let translated = start.elapsed();
-    let spirv: Vec<u8> = compiled.spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
-    if let Some(folder) = &CONFIG.dump {
-        dump(folder, entry, &key, &spirv);
+    pub fn load_or_build(&self, entry: &Entry, device: &Device) -> Result<Variant> {
+        self.load(device)?.map_or_else(|| self.build(entry, device, &self.translate(entry)?), Ok)
     }
-    let kernel =
-        build(device, Format::SpirV, &spirv, &compiled.interface)?.map_err(|error| refusal(entry, error))?;
-    if CONFIG.log_compiles {
-        let shape = options.block.map_or("any shape".into(), |[x, y, z]| format!("{x}x{y}x{z}"));
-        let (ours, driver) = (translated.as_millis(), (start.elapsed() - translated).as_millis());
-        c_api::report(format_args!(
-            "compiled {entry} for blocks of {shape} ({ours} ms, and {driver} ms in the driver)"
-        ));
+
+    pub fn load(&self, device: &Device) -> Result<Option<Variant>> {
+        // A dump needs the SPIR-V, which the cache does not keep.
+        let cached = CONFIG.dump.is_none().then(|| self.key(device).load()).flatten();
+        let Some(((interface, seconds), binary)) = cached else { return Ok(None) };
+        let kernel = build(device, Format::Native, &binary, &interface)?;
+        Ok(kernel.ok().map(|kernel| self.variant(interface, kernel, seconds)))
     }
-    if let Ok(binary) = platform::delay_exit().map(|_alive| kernel.native_binary())? {
-        key.store(&compiled.interface, &binary);
+
+    pub fn translate(&self, entry: &Entry) -> Result<Translation> {
+        Translation::new(&entry.code.program, entry.id, &self.options).map_err(|error| entry.failure(error))
     }
-    Ok(variant(compiled.interface, kernel))
+
+    pub fn build(&self, entry: &Entry, device: &Device, translation: &Translation) -> Result<Variant> {
+        let (Translation { spirv, interface, time: ours }, key) = (translation, self.key(device));
+        if let Some(folder) = &CONFIG.dump {
+            dump(folder, entry, &key, spirv);
+        }
+        let start = Instant::now();
+        let kernel =
+            build(device, Format::SpirV, spirv, interface)?.map_err(|error| refusal(entry, error))?;
+        let driver = start.elapsed();
+        if CONFIG.log_compiles {
+            let (ours, driver) = (ours.as_millis(), driver.as_millis());
+            c_api::report(format_args!("compiled {entry} {self} ({ours} ms, and {driver} ms in the driver)"));
+        }
+        let seconds = (*ours + driver).as_secs_f64();
+        if let Ok(binary) = platform::delay_exit().map(|_alive| kernel.native_binary())? {
+            key.store(&(interface, seconds), &binary);
+        }
+        Ok(self.variant(interface.clone(), kernel, seconds))
+    }
+
+    fn variant(&self, interface: Interface, kernel: ze::Kernel, compile_seconds: f64) -> Variant {
+        let (recipe, versions) = (self.clone(), Versions::default());
+        Variant { interface, kernel: Mutex::new(kernel), recipe, compile_seconds, versions }
+    }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.options.block {
+            Some([x, y, z]) => write!(f, "for blocks of {x}x{y}x{z}"),
+            None => write!(f, "for blocks of any shape"),
+        }?;
+        let name = |axis: u8| char::from(b'x' + axis);
+        self.options.known.iter().enumerate().try_for_each(|(index, &(quantity, value))| {
+            f.write_str(if index == 0 { ", specialised to " } else { " " })?;
+            match quantity {
+                Quantity::Scalar { offset, .. } => write!(f, "param+{offset}={value}"),
+                Quantity::BlockSize(axis) => write!(f, "ntid.{}={value}", name(axis)),
+                Quantity::GridSize(axis) => write!(f, "nctaid.{}={value}", name(axis)),
+                Quantity::DynamicSharedBytes => write!(f, "dynamic_smem_size={value}"),
+            }
+        })
+    }
+}
+
+/// Whether the driver has built anything from SPIR-V.
+static IS_WARM: AtomicBool = AtomicBool::new(false);
+
+/// Has the driver start its compiler, if a warm cache has spared it that. Starting loads libraries and registers
+/// their destructors, which must not race with an `exit` that knows nothing of it.
+pub(super) fn warm_up(device: &Device) -> Result {
+    if IS_WARM.load(Ordering::Acquire) {
+        return Ok(());
+    }
+    on_large_stack(|| {
+        let text = ".version 7.0 .target sm_50 .address_size 64 .entry empty() { ret; }";
+        let program = Program::link(vec![Source::new("<warm-up>", text)])?;
+        let empty =
+            Translation::new(&program, program.kernel("empty").ok_or(Error::UNKNOWN)?, &Options::default())?;
+        build(device, Format::SpirV, &empty.spirv, &empty.interface).map(drop)
+    })?
 }
 
 fn flags(device: &Device, uses_f64: bool) -> String {
-    // Without the first, pointer arguments on older GPUs reach only 4 GiB, and only their own allocation.
-    let always = "-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt";
-    if uses_f64 && !device.ze.has_f64 { format!("{always} -ze-fp64-gen-emu") } else { always.into() }
+    ptx::abi::build_flags(uses_f64 && !device.ze.has_f64)
 }
 
 fn build(
@@ -136,7 +220,10 @@ fn build(
     let c_string = |text: &str| CString::new(text).map_err(|_| Error::UNKNOWN);
     let (flags, name) = (c_string(&flags(device, interface.uses_f64))?, c_string(ENTRY_POINT)?);
     let _alive = platform::delay_exit()?;
-    Ok(ze::Kernel::build(&device.ze, format, code, &flags, &name))
+    let kernel = ze::Kernel::build(&device.ze, format, code, &flags, &name);
+    background::pause_before_destructors();
+    IS_WARM.fetch_or(matches!(format, Format::SpirV), Ordering::Release);
+    Ok(kernel)
 }
 
 fn refusal(entry: &Entry, BuildError { error, log }: BuildError) -> Error {

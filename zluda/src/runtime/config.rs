@@ -11,6 +11,14 @@ pub enum DeviceChoice {
     Cpu,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Specialise {
+    Off,
+    WhenHot,
+    /// At the first launch, which waits for it.
+    Eager,
+}
+
 #[derive(Debug)]
 pub struct Config {
     pub device: DeviceChoice,
@@ -20,6 +28,7 @@ pub struct Config {
     pub capability: u32,
     pub driver_version: u32,
     pub launch_blocking: bool,
+    pub specialise: Specialise,
     pub log_compiles: bool,
     pub dump: Option<PathBuf>,
     pub cache: Option<PathBuf>,
@@ -43,6 +52,12 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
     }),
     launch_blocking: parse("CUDA_LAUNCH_BLOCKING", "0 or 1", false, |text| {
         text.parse().ok().map(|n: u32| n != 0)
+    }),
+    specialise: parse("ZLUDA_SPECIALISE", "0, 1 or eager", Specialise::WhenHot, |text| match text {
+        "0" => Some(Specialise::Off),
+        "1" => Some(Specialise::WhenHot),
+        "eager" => Some(Specialise::Eager),
+        _ => None,
     }),
     log_compiles: parse("ZLUDA_LOG", "compile", false, |text| (text == "compile").then_some(true)),
     dump: path("ZLUDA_DUMP"),

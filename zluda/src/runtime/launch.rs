@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ptx::abi::Argument;
+use ptx::abi::{Argument, Quantity};
 
 use super::command::{Command, InUse};
 use super::compile::Variant;
 use super::config::CONFIG;
 use super::function::Function;
+use super::specialise::{self, Choice};
 use super::stream::Stream;
 use crate::error::{Error, Result, require};
 use crate::ze;
@@ -19,6 +20,29 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
+}
+
+/// All that a launch tells its kernel.
+#[derive(Clone, Copy)]
+pub(super) struct Values<'a> {
+    shape: &'a Shape,
+    parameters: &'a [u8],
+}
+
+impl Values<'_> {
+    pub fn get(self, quantity: Quantity) -> u64 {
+        match quantity {
+            Quantity::Scalar { offset, size } => self.scalar(offset, size),
+            Quantity::BlockSize(axis) => self.shape.block[usize::from(axis)].into(),
+            Quantity::GridSize(axis) => self.shape.grid[usize::from(axis)].into(),
+            Quantity::DynamicSharedBytes => self.shape.dynamic_shared.into(),
+        }
+    }
+
+    pub fn scalar(self, offset: u32, size: u32) -> u64 {
+        let bytes = self.parameters.iter().skip(offset as usize).take(size as usize);
+        bytes.rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    }
 }
 
 /// A launch that is known to be within all limits, of a kernel that has been compiled.
@@ -35,9 +59,22 @@ pub struct Launch<'a> {
 pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: &Stream) -> Result {
     let context = &stream.context;
     context.check_same(&function.module.context, "kernel and the stream")?;
-    let command = Command::Launch(Launch::new(function, shape, parameters)?);
+    let mut launch = Launch::new(function, shape, parameters)?;
     context.output.flush_before_launch(context)?;
-    if CONFIG.launch_blocking { stream.run(command) } else { stream.submit(command) }
+    let mut timing = None;
+    match specialise::choose(&launch.function.entry, context.device, &launch.variant, launch.values()) {
+        Choice::General => {}
+        Choice::Time => timing = stream.mark(true).ok().map(|start| (launch.variant.clone(), start)),
+        Choice::Special(version) => launch = Launch::of(launch.function, version, shape, parameters)?,
+    }
+    let command = Command::Launch(launch);
+    if CONFIG.launch_blocking { stream.run(command) } else { stream.submit(command) }?;
+    if let Some((general, start)) = timing
+        && let Ok(end) = stream.mark(true)
+    {
+        general.versions.record(start, end);
+    }
+    Ok(())
 }
 
 fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape) -> Result {
@@ -78,6 +115,15 @@ impl<'a> Launch<'a> {
     pub(super) fn new(function: Arc<Function>, shape: Shape, parameters: &'a [u8]) -> Result<Self> {
         check(&function, shape)?;
         let variant = function.variant(Some(shape.block))?;
+        Self::of(function, variant, shape, parameters)
+    }
+
+    fn of(
+        function: Arc<Function>,
+        variant: Arc<Variant>,
+        shape: Shape,
+        parameters: &'a [u8],
+    ) -> Result<Self> {
         let (interface, module) = (&variant.interface, &function.module);
         let needed = u64::from(interface.shared_bytes) + u64::from(shape.dynamic_shared);
         let available = function.device().ze.local_memory_bytes;
@@ -123,10 +169,10 @@ impl<'a> Launch<'a> {
             .map_err(refused)?;
         for (index, &argument) in (0..).zip(&interface.arguments) {
             let (value, size) = match argument {
-                Argument::Scalar { offset, size } => (self.parameter(offset, size), size),
-                Argument::Pointer { offset } => (self.parameter(offset, 8), 8),
+                Argument::Scalar { offset, size } => (self.values().scalar(offset, size), size),
+                Argument::Pointer { offset } => (self.values().scalar(offset, 8), 8),
                 Argument::ParameterBlock => {
-                    (in_use.buffers.push_mut(Arc::new(context.scratch.copy_of(&self.parameters)?)).address, 8)
+                    (in_use.parameters.push_mut(context.scratch.copy_of(&self.parameters)?).address, 8)
                 }
                 Argument::Module => (self.data, 8),
                 Argument::DynamicSharedBytes => (dynamic_shared.into(), 4),
@@ -151,8 +197,7 @@ impl<'a> Launch<'a> {
         })
     }
 
-    fn parameter(&self, offset: u32, size: u32) -> u64 {
-        let bytes = self.parameters.iter().skip(offset as usize).take(size as usize);
-        bytes.rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    fn values(&self) -> Values<'_> {
+        Values { shape: &self.shape, parameters: &self.parameters }
     }
 }

@@ -1,6 +1,7 @@
 //! Points in a queue that the host and other queues can wait for.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -11,40 +12,53 @@ use super::device::Device;
 use crate::error::{Error, Result};
 use crate::ze;
 
-/// An unsignalled event, and a word for the time of its signal.
+/// An event, and a word for the time of its signal.
 struct Slot {
     event: ze::Event,
     timestamps: Arc<ze::HostMemory>,
     index: usize,
 }
 
+/// It holds every marker, and reuses those that nobody else does, so that a warm one allocates nothing.
 pub struct MarkerPool {
     device: &'static Device,
-    free: Mutex<Vec<Slot>>,
+    /// The one that was lent longest ago is first.
+    markers: Mutex<VecDeque<Arc<Marker>>>,
 }
 
 impl MarkerPool {
+    /// Also the most busy markers that are passed over before the pool grows.
     const GROWTH: usize = 64;
 
     pub fn new(device: &'static Device) -> Arc<Self> {
-        Arc::new(Self { device, free: Mutex::default() })
+        Arc::new(Self { device, markers: Mutex::default() })
     }
 
-    pub fn take(self: &Arc<Self>, timed: bool) -> Result<Arc<Marker>> {
-        let mut free = self.free.lock();
-        if free.is_empty() {
-            let device = &self.device.ze;
-            let timestamps = Arc::new(ze::HostMemory::new(device, Self::GROWTH * size_of::<u64>())?);
-            let events = ze::EventPool::events(device.driver, Self::GROWTH as u32)?.into_iter().enumerate();
-            free.extend(events.map(|(index, event)| Slot { event, timestamps: timestamps.clone(), index }));
+    pub fn take(&self, timed: bool) -> Result<Arc<Marker>> {
+        let mut markers = self.markers.lock();
+        loop {
+            for _ in 0..markers.len().min(Self::GROWTH) {
+                markers.rotate_left(1);
+                if let Some(marker) = markers.back_mut()
+                    && Arc::get_mut(marker).is_some_and(|marker| marker.renew(timed))
+                {
+                    return Ok(marker.clone());
+                }
+            }
+            let device = self.device;
+            let timestamps = Arc::new(ze::HostMemory::new(&device.ze, Self::GROWTH * size_of::<u64>())?);
+            let events = ze::EventPool::events(device.ze.driver, Self::GROWTH as u32)?;
+            for (index, event) in events.into_iter().enumerate() {
+                let slot = Some(Slot { event, timestamps: timestamps.clone(), index });
+                markers.push_front(Arc::new(Marker { device, slot, timed, appended: OnceLock::new() }));
+            }
         }
-        Ok(Arc::new(Marker { pool: self.clone(), slot: free.pop(), timed, appended: OnceLock::new() }))
     }
 }
 
-/// It is signalled once. Queues keep it alive for as long as their commands refer to it.
+/// It is signalled once for each time that it is taken. Queues hold it for as long as their commands refer to it.
 pub struct Marker {
-    pool: Arc<MarkerPool>,
+    device: &'static Device,
     /// Present until the marker is dropped.
     slot: Option<Slot>,
     timed: bool,
@@ -76,6 +90,15 @@ pub fn check_may_wait() -> Result {
 impl Marker {
     fn slot(&self) -> &Slot {
         self.slot.as_ref().expect("only `drop` takes the slot")
+    }
+
+    /// Whether it could be made as good as new.
+    fn renew(&mut self, timed: bool) -> bool {
+        if self.is_appended() && self.slot.as_mut().is_none_or(|slot| slot.event.reset().is_err()) {
+            return false;
+        }
+        (self.timed, self.appended) = (timed, OnceLock::new());
+        true
     }
 
     pub(super) fn append_signal(&self, list: &mut ze::CommandList) -> Result {
@@ -125,7 +148,7 @@ impl Marker {
         let ticks = |marker: &Self| marker.slot().timestamps.load(marker.slot().index);
         let (from, to) = (start.wait_until_appended()?, self.wait_until_appended()?);
         let on_host = to.duration_since(from).as_secs_f64() - from.duration_since(to).as_secs_f64();
-        let device = &self.pool.device.ze;
+        let device = &self.device.ze;
         Ok(unwrap_time(
             ticks(self).wrapping_sub(ticks(start)),
             device.timestamp_bits,
@@ -145,11 +168,8 @@ fn unwrap_time(difference: u64, bits: u32, hz: u64, roughly: f64) -> f64 {
 
 impl Drop for Marker {
     fn drop(&mut self) {
-        let Some(mut slot) = self.slot.take() else { return };
         if super::platform::check_alive().is_err() {
-            std::mem::forget((slot, self.pool.clone()));
-        } else if !self.is_appended() || slot.event.reset().is_ok() {
-            self.pool.free.lock().push(slot);
+            std::mem::forget(self.slot.take());
         }
     }
 }

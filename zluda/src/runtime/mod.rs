@@ -2,7 +2,8 @@
 //!
 //! A [`platform`] has [`device`]s, and a device has [`context`]s. Work is a [`command`], which a [`stream`]
 //! orders against other streams and hands to its [`queue`]. A [`module`] holds [`function`]s, which
-//! [`compile`] when they are first launched. Programs know all of these by [`handle`].
+//! [`compile`] when they are first launched, and [`specialise`] when they are hot. Programs know all of these
+//! by [`handle`].
 
 pub mod attribute;
 pub mod cache;
@@ -35,6 +36,7 @@ pub mod printf;
 pub mod queue;
 pub mod registration;
 pub mod scratch;
+pub mod specialise;
 pub mod stream;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -37,13 +37,17 @@ pub fn device(ordinal: i32) -> Result<&'static Device> {
 
 /// Fails once the driver can no longer be called: during exit, and in the child of a fork.
 pub fn check_alive() -> Result {
-    if FORKED.load(Ordering::Relaxed) {
+    if is_forked() {
         Err(Error::NOT_INITIALIZED)
     } else if EXITING.load(Ordering::Acquire) {
         Err(Error::DEINITIALIZED)
     } else {
         Ok(())
     }
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
 }
 
 /// Keeps another thread's `exit` from tearing the driver down until the guard is dropped.
@@ -58,6 +62,7 @@ fn start() -> Result<Vec<Device>> {
     // Handlers run last to first, so this one precedes the destructors of the driver that has just loaded.
     os::at_exit(on_exit);
     os::in_forked_child(on_fork);
+    super::specialise::background::watch_exit();
 
     let Some(list) = &CONFIG.visible_devices else {
         return Ok(found
@@ -132,7 +137,7 @@ fn visible(list: &str, uuids: &[[u8; 16]]) -> Vec<usize> {
 extern "C" fn on_exit() {
     EXITING.store(true, Ordering::Release);
     // A child has none of the threads that may have held the lock at the fork.
-    if !FORKED.load(Ordering::Relaxed) {
+    if !is_forked() {
         drop(EXIT_DELAY.write());
     }
 }

@@ -30,6 +30,8 @@ struct State {
     signals: VecDeque<(Arc<Marker>, InUse)>,
     /// What the commands after the last signal use, or `None` if there are no such commands.
     unsignalled: Option<InUse>,
+    /// Empty ones, so that a warm queue allocates nothing.
+    spare: Vec<InUse>,
 }
 
 impl Queue {
@@ -37,7 +39,8 @@ impl Queue {
     const MAX_UNSIGNALLED: usize = 16;
 
     pub fn new(list: ze::CommandList, markers: Arc<MarkerPool>, health: Arc<Health>) -> Arc<Self> {
-        let state = State { list, held: None, signals: VecDeque::new(), unsignalled: None };
+        let state =
+            State { list, held: None, signals: VecDeque::new(), unsignalled: None, spare: Vec::new() };
         Arc::new(Self { state: Mutex::new(state), markers, health })
     }
 
@@ -83,7 +86,8 @@ impl Queue {
         let mut state = self.state.lock();
         state.retire()?;
         if state.signals.is_empty() && state.unsignalled.is_some() && state.list.is_idle()? {
-            state.unsignalled = None;
+            let ended = state.unsignalled.take();
+            state.spare.extend(ended.map(InUse::cleared));
         }
         Ok(state.held.is_none() && state.signals.is_empty() && state.unsignalled.is_none())
     }
@@ -97,14 +101,14 @@ impl Queue {
     }
 
     fn append(&self, state: &mut State, command: &Command) -> Result {
-        let in_use = state.unsignalled.get_or_insert_default();
+        let in_use = state.unsignalled.get_or_insert_with(|| state.spare.pop().unwrap_or_default());
         command.append(&mut state.list, in_use)?;
         if let Command::Signal(marker) = command {
             let in_use = mem::take(&mut state.unsignalled).unwrap_or_default();
             let retired = state.retire();
             state.signals.push_back((marker.clone(), in_use));
             retired?;
-        } else if in_use.markers.len() + in_use.buffers.len() >= Self::MAX_UNSIGNALLED {
+        } else if in_use.count() >= Self::MAX_UNSIGNALLED {
             self.device_tail(state)?;
         }
         Ok(())
@@ -153,7 +157,7 @@ impl State {
         while let Some((marker, _)) = self.signals.front()
             && marker.is_reached()?
         {
-            self.signals.pop_front();
+            self.spare.extend(self.signals.pop_front().map(|(_, in_use)| in_use.cleared()));
         }
         Ok(())
     }

@@ -31,10 +31,14 @@ impl Driver {
         let api = unsafe { LevelZero::open(library) }.map_err(|error| {
             std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
         })?;
-        match Self::find(Box::leak(Box::new(api)), wanted) {
+        let api = Box::leak(Box::new(api));
+        match Self::find(api, wanted) {
             Ok(devices) if devices.is_empty() => Err(format!("{} found none", library.display())),
             Ok(devices) => Ok(devices),
-            Err(error) => Err(format!("{}: {error}", library.display())),
+            Err(error) => {
+                let reason = last_error(api).map(|reason| format!(": {reason}")).unwrap_or_default();
+                Err(format!("{}: {error}{reason}", library.display()))
+            }
         }
     }
 
@@ -91,4 +95,16 @@ impl Driver {
     pub(super) fn has_extension(&self, name: &CStr) -> bool {
         self.extensions.iter().any(|extension| extension.as_bytes() == name.to_bytes())
     }
+}
+
+/// Why the last call failed, in the words of a driver that does not start, and so has no handle.
+fn last_error(api: &LevelZero) -> Option<String> {
+    let mut reason = ptr::null();
+    // SAFETY: a library that needs a handle returns an error. One that does not gives a C string, which lasts
+    // until this thread's next call.
+    let reason = unsafe {
+        call!(api, zeDriverGetLastErrorDescription(ptr::null_mut(), &mut reason)).ok()?;
+        (!reason.is_null()).then(|| CStr::from_ptr(reason))?
+    };
+    (!reason.is_empty()).then(|| reason.to_string_lossy().into_owned())
 }
