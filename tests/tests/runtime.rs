@@ -48,6 +48,14 @@ fn separately_compiled_code() {
     assert_eq!(output(&mut launched(program)), "cudaSuccess 42\n");
 }
 
+fn warm_launches_allocate_nothing() {
+    let program = nvcc("allocations", "-arch=sm_80 -cudart shared -ldl launches.cu");
+    let expected = "a new stream allocates: yes\nwarm launches allocate: 0\nsum of a round: 782\n";
+    for mode in ["1", "eager"] {
+        assert_eq!(output(launched(&program).env("ZLUDA_SPECIALISE", mode)), expected);
+    }
+}
+
 macro_rules! symbols {
     ([$list:ident] $($name:ident $parameters:tt $(-> $value:ty)? => $work:ident $arguments:tt $lookup:tt)*) => {
         const $list: &[&str] = &[$(stringify!($name)),*];
@@ -68,7 +76,11 @@ fn the_libraries_export_only_their_api() {
 }
 
 fn main() -> ExitCode {
-    let mut cases = vec![case!(separately_compiled_code), case!(the_libraries_export_only_their_api)];
+    let mut cases = vec![
+        case!(separately_compiled_code),
+        case!(warm_launches_allocate_nothing),
+        case!(the_libraries_export_only_their_api),
+    ];
     for file in files(&environment::program("runtime")) {
         let text = fs::read_to_string(file).expect("a source file");
         for name in

@@ -3,6 +3,7 @@
 //! Registration runs before `main` and only takes notes. A fatbin becomes a library of the driver when one
 //! of its symbols is first used, and the driver loads that into each context that needs it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -22,6 +23,25 @@ static REGISTRY: RwLock<Registry> =
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 
+/// Changes whenever an address may have stopped meaning the kernel that it did.
+static GENERATION: AtomicUsize = AtomicUsize::new(1);
+
+/// A kernel that a thread has looked up.
+#[derive(Clone, Copy)]
+struct Recent {
+    stub: usize,
+    generation: usize,
+    kernel: usize,
+}
+
+const RECENT_KERNELS: usize = 61;
+
+thread_local! {
+    /// By the stub's address, modulo that prime. It spares a launch the registry's lock.
+    static RECENT: [Cell<Recent>; RECENT_KERNELS] =
+        const { [const { Cell::new(Recent { stub: 0, generation: 0, kernel: 0 }) }; _] };
+}
+
 /// The handle that the program holds for a binary. Earlier binaries have lower ones.
 type BinaryId = usize;
 
@@ -35,6 +55,8 @@ struct Binary {
     id: BinaryId,
     wrapper: usize,
     library: Mutex<Option<Result<usize>>>,
+    /// Those of its symbols, so that unregistering it need not search the others.
+    addresses: Mutex<Vec<usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +90,8 @@ c_api::implement! {
 fn register_binary(wrapper: *mut c_void) -> Result<*mut *mut c_void> {
     static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
     let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-    let binary = Binary { id, wrapper: wrapper as usize, library: Mutex::new(None) };
+    let binary =
+        Binary { id, wrapper: wrapper as usize, library: Mutex::new(None), addresses: Mutex::default() };
     REGISTRY.write().binaries.insert(id, Arc::new(binary));
     Ok(ptr::without_provenance_mut(id))
 }
@@ -86,8 +109,7 @@ unsafe fn register(
     let name = unsafe { CStr::from_ptr(name) }.to_owned();
     let mut registry = REGISTRY.write();
     let binary = registry.binaries.get(&binary.addr()).ok_or(INVALID_VALUE)?.clone();
-    let key = (address.addr(), binary.id);
-    registry.symbols.insert(key, Arc::new(Symbol { kind, binary, name, kernel: OnceLock::new() }));
+    registry.add(address.addr(), Arc::new(Symbol { kind, binary, name, kernel: OnceLock::new() }));
     Ok(())
 }
 
@@ -99,13 +121,26 @@ fn unregister_binary(binary: *mut *mut c_void) -> Result<()> {
     }
     let binary = {
         let mut registry = REGISTRY.write();
-        registry.symbols.retain(|(_, id), _| *id != binary.addr());
-        registry.binaries.remove(&binary.addr()).ok_or(INVALID_VALUE)?
+        let binary = registry.binaries.remove(&binary.addr()).ok_or(INVALID_VALUE)?;
+        for address in binary.addresses.lock().drain(..) {
+            registry.symbols.remove(&(address, binary.id));
+        }
+        GENERATION.fetch_add(1, Ordering::Release);
+        binary
     };
     let library = mem::take(&mut *binary.library.lock());
     match library {
         Some(Ok(library)) => driver!(cuLibraryUnload(library as CUlibrary)),
         _ => Ok(()),
+    }
+}
+
+impl Registry {
+    fn add(&mut self, address: usize, symbol: Arc<Symbol>) {
+        let binary = symbol.binary.clone();
+        if self.symbols.insert((address, binary.id), symbol).is_none() {
+            binary.addresses.lock().push(address);
+        }
     }
 }
 
@@ -190,14 +225,22 @@ impl Kind {
 
 /// The driver's handle, good in any context, for the kernel whose host stub is at `stub`.
 pub fn kernel(stub: *const c_void) -> Result<CUkernel> {
-    Symbol::find(stub, Kind::Kernel)?.kernel()
+    let (place, generation) = (stub.addr() % RECENT_KERNELS, GENERATION.load(Ordering::Acquire));
+    let recent = RECENT.with(|recent| recent[place].get());
+    if (recent.stub, recent.generation) == (stub.addr(), generation) {
+        return context::enter().map(|()| recent.kernel as CUkernel);
+    }
+    let kernel = Symbol::find(stub, Kind::Kernel)?.kernel()?;
+    RECENT
+        .with(|recent| recent[place].set(Recent { stub: stub.addr(), generation, kernel: kernel as usize }));
+    Ok(kernel)
 }
 
 /// Like [`kernel`], for the program, which may then pass the handle wherever it could pass the stub.
 pub fn publish_kernel(stub: *const c_void) -> Result<CUkernel> {
     let symbol = Symbol::find(stub, Kind::Kernel)?;
     let kernel = symbol.kernel()?;
-    REGISTRY.write().symbols.insert((kernel.addr(), symbol.binary.id), symbol);
+    REGISTRY.write().add(kernel.addr(), symbol);
     Ok(kernel)
 }
 

@@ -29,6 +29,8 @@ pub struct Kernel {
 
 struct Settings {
     arguments: Arguments,
+    /// The memory of past launches whose arguments did not fit inline.
+    spare: Vec<Arguments>,
     is_set: Vec<bool>,
     group: Option<[u32; 3]>,
 }
@@ -58,6 +60,7 @@ impl Kernel {
         let layout: Vec<_> = facts.parameters.iter().map(|&kind| (kind, place(kind.size()))).collect();
         let settings = Settings {
             arguments: smallvec![0; end],
+            spare: Vec::new(),
             is_set: vec![false; layout.len()],
             group: facts.required_group,
         };
@@ -169,13 +172,24 @@ impl Kernel {
     }
 
     fn snapshot(&self) -> Result<(Arguments, [u32; 3])> {
-        let settings = self.settings.lock();
+        let mut settings = self.settings.lock();
         if let Some(index) = settings.is_set.iter().position(|&is_set| !is_set) {
             return Err(error!(ZE_RESULT_ERROR_INVALID_ARGUMENT, "argument {index} has not been set"));
         }
         let no_group =
             || error!(ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION, "the group size has not been set");
-        Ok((Arguments::from_slice(&settings.arguments), settings.group.ok_or_else(no_group)?))
+        let mut arguments = settings.spare.pop().unwrap_or_default();
+        arguments.clear();
+        arguments.extend_from_slice(&settings.arguments);
+        Ok((arguments, settings.group.ok_or_else(no_group)?))
+    }
+}
+
+impl Drop for Launch {
+    fn drop(&mut self) {
+        if self.arguments.spilled() {
+            self.kernel.settings.lock().spare.push(std::mem::take(&mut self.arguments));
+        }
     }
 }
 

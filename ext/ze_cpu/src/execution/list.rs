@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use smallvec::SmallVec;
 
 use super::Event;
 use super::admission::{SHALLOW_BYTES, Seat, admit};
@@ -58,6 +57,8 @@ pub struct List {
 #[derive(Default)]
 struct State {
     steps: VecDeque<Step>,
+    /// Empty, and kept for its memory.
+    batch: Vec<Launch>,
     appended: Ticket,
     completed: Ticket,
     /// The earliest step that a thread is sleeping for.
@@ -192,12 +193,14 @@ impl List {
         match step {
             Step::Wait(event) => MutexGuard::unlocked(state, || event.wait()),
             Step::Work(Work::Launch(first)) => {
-                let launches = state.batch(first, last);
+                let mut launches = state.batch(first, last);
                 count = launches.len() as Ticket;
                 let (cooperative, stack_bytes) = (launches[0].cooperative, launches[0].stack_bytes);
-                self.perform(state, move |queues| {
+                self.perform(state, |queues| {
                     admit(cooperative, stack_bytes, || Launch::run_all(&launches, queues))
                 });
+                launches.clear();
+                state.batch = launches;
             }
             Step::Work(Work::Transfer(transfer)) => {
                 self.perform(state, move |queues| transfer.run(self.context.device, queues))
@@ -229,12 +232,13 @@ impl List {
 
 impl State {
     /// `first`, and the launches after it that can go to the runtime with it.
-    fn batch(&mut self, first: Launch, last: Ticket) -> SmallVec<[Launch; 1]> {
+    fn batch(&mut self, first: Launch, last: Ticket) -> Vec<Launch> {
         let ordinary = |launch: &Launch| {
             !launch.cooperative && !launch.has_one_group() && launch.stack_bytes <= SHALLOW_BYTES
         };
         let room = if ordinary(&first) { BATCH.min((last - self.completed) as usize) } else { 1 };
-        let mut launches = SmallVec::from_buf([first]);
+        let mut launches = std::mem::take(&mut self.batch);
+        launches.push(first);
         while launches.len() < room
             && let Some(Step::Work(Work::Launch(next))) = self
                 .steps
