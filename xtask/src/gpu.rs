@@ -30,8 +30,8 @@ impl Driver {
         let program = target.join("debug/gpu_compile");
         let versions = tools::recorded_versions(&root)?;
         let version = versions["libze-intel-gpu1"].clone();
-        // The program's source holds the build flags.
-        let recipe = format!("{versions:?} {}", sh.read_file("tests/src/bin/gpu_compile.rs")?);
+        let flags = cmd!(sh, "{program} --flags").read()?;
+        let recipe = format!("{versions:?} {flags} {}", sh.read_file("tests/src/bin/gpu_compile.rs")?);
         let memory = cache::folder("gpu-results", &recipe, |_| Ok(()))?;
         Ok(Some(Self { root, version, program, memory }))
     }

@@ -1,6 +1,7 @@
 //! `gpu_compile DRIVER FAMILY KERNEL.spv…` compiles kernels in Intel's GPU driver, as libcuda would.
 //!
 //! For each it prints `result: ` and then the bytes that the kernel spills, or why it did not compile.
+//! `gpu_compile --flags` prints the build flags.
 
 use std::ffi::{CStr, CString};
 use std::os::unix::process::CommandExt;
@@ -25,6 +26,10 @@ fn main() -> Result<()> {
                     Err(error) => println!("result: {}", format!("{error:#}").replace('\n', " ")),
                 }
             }
+            Ok(())
+        }
+        [option] if option == "--flags" => {
+            println!("{}", ptx::abi::build_flags(true));
             Ok(())
         }
         [driver, family, files @ ..] => {
@@ -69,12 +74,7 @@ impl Gpu {
 
     /// The bytes that the module's kernel spills.
     fn compile(&self, spirv: &[u8]) -> Result<u32> {
-        let mut flags =
-            String::from("-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt");
-        if !self.has_f64 && uses_f64(spirv) {
-            flags += " -ze-fp64-gen-emu";
-        }
-        let flags = CString::new(flags)?;
+        let flags = CString::new(ptx::abi::build_flags(!self.has_f64 && uses_f64(spirv)))?;
         let description = ze_module_desc_t {
             stype: ze_structure_type_t::ZE_STRUCTURE_TYPE_MODULE_DESC,
             format: ze_module_format_t::ZE_MODULE_FORMAT_IL_SPIRV,

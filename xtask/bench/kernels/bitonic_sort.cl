@@ -5,7 +5,7 @@
 __attribute__((reqd_work_group_size(BLOCK, 1, 1)))
 kernel void bitonic_sort(global const uint *restrict in, global uint *restrict out) {
   local uint keys[KEYS];
-  size_t t = get_local_id(0), i = get_group_id(0) * KEYS + t;
+  INDEX t = get_local_id(0), i = get_group_id(0) * KEYS + t;
   keys[t] = in[i];
   keys[t + BLOCK] = in[i + BLOCK];
   uint comparator = t;

@@ -10,7 +10,7 @@ static float normal(float d) {
 kernel void black_scholes(int n, float rate, float volatility, global const float *restrict spots,
                           global const float *restrict strikes, global const float *restrict terms,
                           global float *restrict prices) {
-  size_t i = get_global_id(0);
+  INDEX i = get_global_id(0);
   if (i >= n) return;
   float spot = spots[i], strike = strikes[i], years = terms[i];
   float spread = volatility * sqrt(years);

@@ -1,7 +1,7 @@
 // A square filter of `side` x `side` weights. The input is `side - 1` wider and higher than the output.
 kernel void convolution(int width, int height, int side, global const float *restrict weights,
                         global const float *restrict in, global float *restrict out) {
-  size_t x = get_global_id(0), y = get_global_id(1);
+  INDEX x = get_global_id(0), y = get_global_id(1);
   if (x >= width || y >= height) return;
   int pitch = width + side - 1;
   float sum = 0;

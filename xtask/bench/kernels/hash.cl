@@ -1,6 +1,6 @@
 // Stirs each key with rounds of MurmurHash3's mixing step, and finds its bucket.
 kernel void hash(int n, int rounds, uint buckets, global const uint *restrict keys, global uint *restrict out) {
-  size_t i = get_global_id(0);
+  INDEX i = get_global_id(0);
   if (i >= n) return;
   uint key = keys[i], state = 0;
   for (int round = 0; round < rounds; round++) {

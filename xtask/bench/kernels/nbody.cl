@@ -5,7 +5,7 @@ __attribute__((reqd_work_group_size(BLOCK, 1, 1)))
 kernel void nbody(int n, float softening, global const float4 *restrict bodies,
                   global float4 *restrict accelerations) {
   local float4 tile[BLOCK];
-  size_t i = get_global_id(0);
+  INDEX i = get_global_id(0);
   float4 own = bodies[i];
   float ax = 0, ay = 0, az = 0;
   for (int start = 0; start < n; start += BLOCK) {

@@ -7,7 +7,7 @@ __attribute__((reqd_work_group_size(BLOCK, 1, 1))) __attribute__((intel_reqd_sub
 kernel void scan(global const uint *restrict values, global uint *restrict sums) {
   local uint totals[BLOCK / WIDTH];
   uint lane = get_sub_group_local_id(), sub_group = get_sub_group_id();
-  size_t i = get_global_id(0);
+  INDEX i = get_global_id(0);
   uint sum = sub_group_scan_inclusive_add(values[i]);
   if (lane == WIDTH - 1) totals[sub_group] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);

@@ -5,7 +5,7 @@
 __attribute__((reqd_work_group_size(WIDTH, ROWS, 1))) __attribute__((intel_reqd_sub_group_size(WIDTH)))
 kernel void softmax(int columns, global const float *restrict in, global float *restrict out) {
   int lane = get_local_id(0);
-  size_t row = get_group_id(0) * ROWS + get_local_id(1);
+  INDEX row = get_group_id(0) * ROWS + get_local_id(1);
   in += row * columns;
   out += row * columns;
   float largest = -INFINITY, sum = 0;

@@ -25,10 +25,14 @@ pub const ALL: &[Benchmark] = &[
 ];
 
 fn saxpy() -> Case {
-    let (n, a) = (1 << 24, 2.5f32);
+    Case { work: "16 Mi floats", ..saxpy_of(1 << 24) }
+}
+
+pub fn saxpy_of(n: usize) -> Case {
+    let a = 2.5f32;
     let (x, y) = (random_floats(1, n), random_floats(2, n));
     Case {
-        work: "16 Mi floats",
+        work: "floats",
         grid: [n / 256, 1, 1],
         block: [256, 1, 1],
         arguments: vec![Scalar(n as u32), Scalar(a.to_bits()), Input(bits(&x)), Output(bits(&y))],
@@ -91,7 +95,7 @@ fn stencil_2d() -> Case {
 }
 
 fn stencil_3d() -> Case {
-    let (width, height, depth) = (256, 200, 128);
+    let (width, height, depth) = (256, 200, 80);
     let (plane, grid) = (width * height, random_floats(1, width * height * depth));
     let step = |i: usize| {
         let axes = [(i % width, width), (i / width % height, height), (i / plane, depth)];
@@ -102,7 +106,7 @@ fn stencil_3d() -> Case {
     let mut arguments = Vec::from([width, height, depth].map(|size| Scalar(size as u32)));
     arguments.extend([Input(bits(&grid)), Output(vec![0; grid.len()])]);
     Case {
-        work: "seven points, on 256 x 200 x 128 floats",
+        work: "seven points, on 256 x 200 x 80 floats",
         grid: [width / 32, height / 4, depth / 2],
         block: [32, 4, 2],
         arguments,
@@ -134,11 +138,11 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
 }
 
 fn reduction() -> Case {
-    let values = random_words(1, 1 << 24);
+    let values = random_words(1, 1 << 23);
     let sums: Vec<_> =
         values.chunks(256).map(|block| block.iter().copied().fold(0, u32::wrapping_add)).collect();
     Case {
-        work: "16 Mi integers, by warp shuffles",
+        work: "8 Mi integers, by warp shuffles",
         grid: [sums.len(), 1, 1],
         block: [256, 1, 1],
         arguments: vec![Input(values), Output(vec![0; sums.len()])],
@@ -147,13 +151,13 @@ fn reduction() -> Case {
 }
 
 fn scan() -> Case {
-    let values = random_words(1, 1 << 22);
+    let values = random_words(1, 1 << 21);
     let mut sums = values.clone();
     for block in sums.chunks_mut(256) {
         (1..256).for_each(|i| block[i] = block[i].wrapping_add(block[i - 1]));
     }
     Case {
-        work: "4 Mi integers, in runs of 256",
+        work: "2 Mi integers, in runs of 256",
         grid: [values.len() / 256, 1, 1],
         block: [256, 1, 1],
         arguments: vec![Input(values), Output(vec![0; sums.len()])],
@@ -162,13 +166,13 @@ fn scan() -> Case {
 }
 
 fn histogram() -> Case {
-    let words = random_words(1, 1 << 19);
+    let words = random_words(1, 1 << 20);
     let mut counts = vec![0; 256];
     for byte in words.iter().flat_map(|word| word.to_le_bytes()) {
         counts[usize::from(byte)] += 1;
     }
     Case {
-        work: "2 MiB into 256 bins, by shared atomics",
+        work: "4 MiB into 256 bins, by shared atomics",
         grid: [128, 1, 1],
         block: [256, 1, 1],
         arguments: vec![Scalar(words.len() as u32), Input(words), Output(vec![0; 256])],

@@ -31,9 +31,15 @@ pub enum Expected {
 
 /// A case made ready to launch through one API.
 pub trait Side {
-    fn launch_and_wait(&mut self) -> Result<()>;
+    fn launch(&mut self) -> Result<()>;
+    fn wait(&mut self) -> Result<()>;
     fn write_output(&mut self, words: &[u32]) -> Result<()>;
     fn read_output(&mut self, words: &mut [u32]) -> Result<()>;
+
+    fn launch_and_wait(&mut self) -> Result<()> {
+        self.launch()?;
+        self.wait()
+    }
 }
 
 impl Case {
@@ -55,7 +61,7 @@ impl Case {
 }
 
 impl Expected {
-    fn compare(&self, output: &[u32]) -> Result<()> {
+    pub fn compare(&self, output: &[u32]) -> Result<()> {
         let floats = || output.iter().copied().map(f32::from_bits).collect::<Vec<_>>();
         match self {
             Self::Exactly(right) => compare(output, right, |found, right| found == right),

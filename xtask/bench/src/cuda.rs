@@ -1,15 +1,20 @@
 //! Our side: the driver API of a libcuda.
 
 use std::ffi::{CString, c_void};
-use std::path::Path;
-use std::ptr;
+use std::{ptr, slice};
 
 use anyhow::{Result, ensure};
-use cuda_sys::driver::{CUdeviceptr, CUfunction, CUresult, Library};
+use cuda_sys::driver::{CUdeviceptr, CUfunction, CUmodule, CUresult, Library};
 
+use crate::Setup;
 use crate::case::{Argument, Case, Side};
 
 pub struct Cuda(Library);
+
+/// It stays loaded until the process ends.
+pub struct Module<'a>(&'a Library, CUmodule);
+
+pub struct Pinned<'a>(&'a Library, &'a mut [u32]);
 
 pub struct Launch<'a> {
     cuda: &'a Library,
@@ -17,15 +22,17 @@ pub struct Launch<'a> {
     kernel: CUfunction,
     /// Each argument's value. A scalar is the low half, which comes first.
     values: Vec<u64>,
+    /// The address of each of `values`.
+    addresses: Vec<*mut c_void>,
     output: CUdeviceptr,
 }
 
 impl Cuda {
-    pub fn open(library: &Path) -> Result<Self> {
+    pub fn open(setup: &Setup) -> Result<Self> {
         let (mut device, mut context) = (0, ptr::null_mut());
         // SAFETY: the library is a libcuda, and each call writes only to the variable that it is given.
         unsafe {
-            let cuda = Library::open(library)?;
+            let cuda = Library::open(setup.libraries.join("libcuda.so.1"))?;
             check(cuda.cuInit(0))?;
             check(cuda.cuDeviceGet(&mut device, 0))?;
             check(cuda.cuDevicePrimaryCtxRetain(&mut context, device))?;
@@ -34,15 +41,31 @@ impl Cuda {
         }
     }
 
-    pub fn prepare<'a>(&'a self, name: &str, fatbin: &[u8], case: &'a Case) -> Result<Launch<'a>> {
-        let (cuda, name) = (&self.0, CString::new(name)?);
-        let mut launch = Launch { cuda, case, kernel: ptr::null_mut(), values: Vec::new(), output: 0 };
+    /// Loads a fatbin, or PTX that ends in NUL.
+    pub fn load(&self, image: &[u8]) -> Result<Module<'_>> {
         let mut module = ptr::null_mut();
-        // SAFETY: the image is a whole fatbin, and the name ends in NUL.
+        // SAFETY: the image is whole, since NVIDIA's tools or `load_text` made it.
+        check(unsafe { self.0.cuModuleLoadData(&mut module, image.as_ptr().cast()) })?;
+        Ok(Module(&self.0, module))
+    }
+
+    pub fn load_text(&self, ptx: &str) -> Result<Module<'_>> {
+        self.load(CString::new(ptx)?.as_bytes_with_nul())
+    }
+
+    pub fn pinned(&self, words: usize) -> Result<Pinned<'_>> {
+        let mut start = ptr::null_mut();
+        // SAFETY: the memory is aligned for any type, filled before it is lent, and ours until the drop.
         unsafe {
-            check(cuda.cuModuleLoadData(&mut module, fatbin.as_ptr().cast()))?;
-            check(cuda.cuModuleGetFunction(&mut launch.kernel, module, name.as_ptr()))?;
+            check(self.0.cuMemAllocHost_v2(&mut start, words * size_of::<u32>()))?;
+            start.cast::<u32>().write_bytes(0, words);
+            Ok(Pinned(&self.0, slice::from_raw_parts_mut(start.cast(), words)))
         }
+    }
+
+    pub fn prepare<'a>(&'a self, kernel: CUfunction, case: &'a Case) -> Result<Launch<'a>> {
+        let cuda = &self.0;
+        let mut launch = Launch { cuda, case, kernel, values: Vec::new(), addresses: Vec::new(), output: 0 };
         for argument in &case.arguments {
             let mut value = 0;
             match argument {
@@ -58,22 +81,47 @@ impl Cuda {
             }
             launch.values.push(value);
         }
+        launch.addresses = launch.values.iter_mut().map(|value| ptr::from_mut(value).cast()).collect();
         Ok(launch)
     }
 }
 
+impl Module<'_> {
+    pub fn kernel(&self, name: &str) -> Result<CUfunction> {
+        let (mut kernel, name) = (ptr::null_mut(), CString::new(name)?);
+        // SAFETY: the module is loaded, and the name ends in NUL.
+        check(unsafe { self.0.cuModuleGetFunction(&mut kernel, self.1, name.as_ptr()) })?;
+        Ok(kernel)
+    }
+}
+
+impl Pinned<'_> {
+    pub fn words(&mut self) -> &mut [u32] {
+        self.1
+    }
+}
+
+impl Drop for Pinned<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `pinned` allocated it, and nothing uses it again.
+        let _ = unsafe { self.0.cuMemFreeHost(self.1.as_mut_ptr().cast()) };
+    }
+}
+
 impl Side for Launch<'_> {
-    fn launch_and_wait(&mut self) -> Result<()> {
+    fn launch(&mut self) -> Result<()> {
         let [[gx, gy, gz], [bx, by, bz]] =
             [self.case.grid, self.case.block].map(|shape| shape.map(|size| size as u32));
-        let mut values: Vec<*mut c_void> =
-            self.values.iter_mut().map(|value| ptr::from_mut(value).cast()).collect();
-        let (stream, values, extra) = (ptr::null_mut(), values.as_mut_ptr(), ptr::null_mut());
+        let (stream, values, extra) = (ptr::null_mut(), self.addresses.as_mut_ptr(), ptr::null_mut());
         // SAFETY: the case describes the kernel's parameters, and keeps the kernel inside its buffers.
-        unsafe {
-            check(self.cuda.cuLaunchKernel(self.kernel, gx, gy, gz, bx, by, bz, 0, stream, values, extra))?;
-            check(self.cuda.cuStreamSynchronize(stream))
-        }
+        check(unsafe {
+            self.cuda.cuLaunchKernel(self.kernel, gx, gy, gz, bx, by, bz, 0, stream, values, extra)
+        })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // SAFETY: the null stream always exists.
+        check(unsafe { self.cuda.cuStreamSynchronize(ptr::null_mut()) })
     }
 
     fn write_output(&mut self, words: &[u32]) -> Result<()> {

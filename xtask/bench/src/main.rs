@@ -1,114 +1,99 @@
-//! Times CUDA kernels on a libcuda beside their OpenCL C twins, and prints the results as Markdown.
+//! Measures a libcuda beside OpenCL C, and prints the results as Markdown.
 //! `cargo xtask bench` builds what it needs and runs it.
+//!
+//! Each of the [`sections`] gives figures. Those that need a fresh process get a [`worker`].
 
 mod benchmarks;
 mod case;
+mod chart;
 mod cuda;
+mod memory;
 mod opencl;
+mod report;
+mod sections;
+mod timing;
+mod worker;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use crate::case::{Case, Side};
-use crate::cuda::Cuda;
-use crate::opencl::OpenCl;
-
-/// The two orders in which three sides can follow each other. Rounds alternate between them.
-const ORDERS: [[usize; 3]; 2] = [[0, 1, 2], [0, 2, 1]];
-const WARM_UP_ROUNDS: usize = 6;
-const TIMED_ROUNDS: usize = 51;
+use crate::benchmarks::Benchmark;
+use crate::report::Report;
 
 #[derive(Parser)]
-struct Arguments {
-    libcuda: PathBuf,
-    /// The folder that holds NAME.fatbin for each benchmark
-    fatbins: PathBuf,
+struct Setup {
+    /// The staged `lib/zluda`
+    #[arg(long)]
+    libraries: PathBuf,
+    /// The folder that holds NAME.fatbin for each kernel, and gets every file that is written
+    #[arg(long)]
+    folder: PathBuf,
+    /// The root of Intel's unpacked GPU driver
+    #[arg(long)]
+    gpu_driver: Option<PathBuf>,
+    /// Do this job for the process that started us
+    #[arg(long, hide = true)]
+    job: Option<String>,
+    /// Sections and kernels
     names: Vec<String>,
 }
 
-fn main() -> Result<()> {
-    let Arguments { libcuda, fatbins, names } = Arguments::parse();
-    let known: Vec<_> = benchmarks::ALL.iter().map(|(name, _)| *name).collect();
-    for name in &names {
+fn main() -> ExitCode {
+    let Err(error) = run(Setup::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(mut setup: Setup) -> Result<()> {
+    if let Some(job) = &setup.job {
+        return worker::serve(&setup, job);
+    }
+    let sections = sections::ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>();
+    let kernels = benchmarks::ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>();
+    for name in setup.names.iter().map(String::as_str) {
         ensure!(
-            known.contains(&name.as_str()),
-            "no benchmark is called `{name}`; there are {}",
-            known.join(", ")
+            sections.contains(&name) || kernels.contains(&name),
+            "`{name}` is not a section ({}) or a kernel ({})",
+            sections.join(", "),
+            kernels.join(", ")
         );
     }
-    let cuda = Cuda::open(&libcuda).context("cannot start CUDA")?;
-    let opencl = OpenCl::open().context("cannot start OpenCL")?;
-
-    let mut rows = Vec::new();
-    let mut ratios = Vec::new();
-    for (name, case) in
-        benchmarks::ALL.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|n| n == name))
-    {
-        eprintln!("Timing {name}");
-        let case = case();
-        let fatbin = fs::read(fatbins.join(format!("{name}.fatbin")))?;
-        let twin =
-            fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{name}.cl")))?;
-        let sides: [(_, &mut dyn Side); 3] = [
-            ("CUDA", &mut cuda.prepare(name, &fatbin, &case)?),
-            ("OpenCL", &mut opencl.prepare(name, &twin, &case)?),
-            ("OpenCL", &mut opencl.prepare(name, &twin, &case)?),
-        ];
-        let [ours, twin, again] =
-            median_milliseconds(&case, sides).with_context(|| format!("{name} failed"))?;
-        let (ratio, noise) = (ours / twin, again / twin);
-        rows.push([name.to_string(), case.work.into(), fixed(ours), fixed(twin), fixed(ratio), fixed(noise)]);
-        ratios.push([ratio, noise]);
+    if !setup.names.is_empty() && setup.names.iter().all(|name| kernels.contains(&name.as_str())) {
+        setup.names.extend(["kernels", "specialised"].map(String::from));
     }
-    let mean =
-        |column: usize| (ratios.iter().map(|row| row[column].ln()).sum::<f64>() / ratios.len() as f64).exp();
-    rows.push([
-        "geometric mean".into(),
-        String::new(),
-        String::new(),
-        String::new(),
-        fixed(mean(0)),
-        fixed(mean(1)),
-    ]);
 
-    print_row(["Kernel", "Work", "zluda, ms", "OpenCL, ms", "Ratio", "Noise"]);
-    print_row(["---", "---", "--:", "--:", "--:", "--:"]);
-    rows.into_iter().for_each(print_row);
-    println!("\nMedians of {TIMED_ROUNDS} launches, on Intel's OpenCL CPU runtime {}.", opencl.version);
+    // A section that fails must not cost the figures of the others.
+    let (mut report, mut failed) = (Report::default(), Vec::new());
+    for (name, measure) in setup.chosen(sections::ALL) {
+        eprintln!("Measuring {name}");
+        if let Err(error) = measure(&setup, &mut report) {
+            eprintln!("error: {name}: {error:#}");
+            failed.push(name);
+        }
+    }
+    println!("{report}\nIntel's OpenCL CPU runtime was version {}.", opencl::OpenCl::open()?.version()?);
+    ensure!(failed.is_empty(), "these sections failed: {}", failed.join(", "));
     Ok(())
 }
 
-/// Results are checked before and after the timing, since a runtime may recompile a kernel that is hot.
-fn median_milliseconds(case: &Case, mut sides: [(&str, &mut dyn Side); 3]) -> Result<[f64; 3]> {
-    let check_all = |sides: &mut [(&str, &mut dyn Side)]| {
-        sides.iter_mut().try_for_each(|(api, side)| case.check(*side).with_context(|| format!("in {api}")))
-    };
-    check_all(&mut sides)?;
-    let mut times = [const { Vec::new() }; 3];
-    for round in 0..WARM_UP_ROUNDS + TIMED_ROUNDS {
-        for index in ORDERS[round % ORDERS.len()] {
-            let start = Instant::now();
-            sides[index].1.launch_and_wait()?;
-            times[index].push(start.elapsed());
-        }
+impl Setup {
+    /// The items that are named, or all if none is.
+    fn chosen<T: Copy>(&self, items: &[(&'static str, T)]) -> Vec<(&'static str, T)> {
+        let named: Vec<_> =
+            items.iter().copied().filter(|(name, _)| self.names.iter().any(|n| n == name)).collect();
+        if named.is_empty() { items.to_vec() } else { named }
     }
-    check_all(&mut sides)?;
-    Ok(times.map(|mut times| {
-        let timed = &mut times[WARM_UP_ROUNDS..];
-        timed.sort();
-        timed[TIMED_ROUNDS / 2].as_secs_f64() * 1e3
-    }))
-}
 
-fn fixed(value: f64) -> String {
-    format!("{value:.2}")
-}
+    fn benchmarks(&self) -> Vec<Benchmark> {
+        self.chosen(benchmarks::ALL)
+    }
 
-fn print_row(cells: [impl std::fmt::Display; 6]) {
-    let [name, work, ours, twin, ratio, noise] = cells;
-    println!("| {name:<14} | {work:<40} | {ours:>9} | {twin:>10} | {ratio:>5} | {noise:>5} |");
+    fn fatbin(&self, name: &str) -> Result<Vec<u8>> {
+        let file = self.folder.join(format!("{name}.fatbin"));
+        fs::read(&file).with_context(|| format!("cannot read {}", file.display()))
+    }
 }

@@ -1,9 +1,9 @@
 //! The twins' side: Intel's OpenCL runtime, called directly. `OPENCL_DYLIB_PATH` names it.
 
-use std::{array, ptr};
+use std::path::Path;
+use std::{array, fs, ptr};
 
 use anyhow::{Context as _, Result, anyhow};
-use memmap2::{Advice, MmapMut};
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, Device, get_all_devices};
@@ -11,13 +11,27 @@ use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_USE_HOST_PTR, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
+use ptx::abi::Processor;
 
 use crate::case::{Argument, Case, Side};
+use crate::memory::HugePages;
+
+/// CUDA's division and square root are correctly rounded, so the twins' must be.
+pub const FLAGS: &str = "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt";
+
+/// A twin's `INDEX` is the type of index for which Intel's compiler for that processor makes the better code.
+pub fn twin_source(name: &str, processor: Processor) -> Result<String> {
+    let index = match processor {
+        Processor::Cpu => "size_t",
+        Processor::Gpu => "int",
+    };
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{name}.cl"));
+    Ok(format!("#define INDEX {index}\n#line 1\n{}", fs::read_to_string(file)?))
+}
 
 pub struct OpenCl {
     queue: CommandQueue,
     context: Context,
-    pub version: String,
 }
 
 pub struct Launch<'a> {
@@ -25,7 +39,7 @@ pub struct Launch<'a> {
     case: &'a Case,
     kernel: Kernel,
     /// Each buffer, with the memory that must outlive it.
-    buffers: Vec<(Buffer<u32>, MmapMut)>,
+    buffers: Vec<(Buffer<u32>, HugePages)>,
     output: usize,
 }
 
@@ -34,17 +48,28 @@ impl OpenCl {
         let device =
             Device::new(*get_all_devices(CL_DEVICE_TYPE_CPU)?.first().context("OpenCL has no CPU device")?);
         let context = Context::from_device(&device)?;
-        Ok(Self {
-            queue: CommandQueue::create_default(&context, 0)?,
-            context,
-            version: device.driver_version()?,
-        })
+        Ok(Self { queue: CommandQueue::create_default_with_properties(&context, 0, 0)?, context })
     }
 
-    pub fn prepare<'a>(&'a self, name: &str, source: &str, case: &'a Case) -> Result<Launch<'a>> {
-        let program = Program::create_and_build_from_source(&self.context, source, "-cl-std=CL3.0")
-            .map_err(|log| anyhow!("{name}.cl does not compile: {log}"))?;
-        let kernel = Kernel::create(&program, name)?;
+    pub fn version(&self) -> Result<String> {
+        Ok(Device::new(self.context.default_device()).driver_version()?)
+    }
+
+    pub fn build_twin(&self, name: &str) -> Result<Program> {
+        Program::create_and_build_from_source(&self.context, &twin_source(name, Processor::Cpu)?, FLAGS)
+            .map_err(|log| anyhow!("{name}.cl does not compile: {log}"))
+    }
+
+    pub fn build_spirv(&self, spirv: &[u32]) -> Result<Program> {
+        Ok(Program::create_and_build_from_il(&self.context, bytemuck::cast_slice(spirv), FLAGS)?)
+    }
+
+    pub fn load_binary(&self, binary: &[u8]) -> Result<Program> {
+        Ok(Program::create_and_build_from_binary(&self.context, &[binary], FLAGS)?)
+    }
+
+    pub fn prepare<'a>(&'a self, program: &Program, name: &str, case: &'a Case) -> Result<Launch<'a>> {
+        let kernel = Kernel::create(program, name)?;
         let (mut buffers, mut output) = (Vec::new(), 0);
         for (index, argument) in (0..).zip(&case.arguments) {
             if let Argument::Output(_) = argument {
@@ -56,7 +81,7 @@ impl OpenCl {
                 match argument {
                     Argument::Scalar(value) => kernel.set_arg(index, value)?,
                     Argument::Input(words) | Argument::Output(words) => {
-                        let mut memory = huge_pages(size_of_val(&words[..]))?;
+                        let mut memory = HugePages::new(words.len())?;
                         let start = memory.as_mut_ptr().cast();
                         let mut buffer =
                             Buffer::create(&self.context, CL_MEM_USE_HOST_PTR, words.len(), start)?;
@@ -71,16 +96,8 @@ impl OpenCl {
     }
 }
 
-/// Our CPU device asks for huge pages, and the runtime's own buffers do not: the twins get them too.
-fn huge_pages(bytes: usize) -> Result<MmapMut> {
-    let memory = MmapMut::map_anon(bytes)?;
-    // Where the system has none, neither side gets them.
-    let _ = memory.advise(Advice::HugePage);
-    Ok(memory)
-}
-
 impl Side for Launch<'_> {
-    fn launch_and_wait(&mut self) -> Result<()> {
+    fn launch(&mut self) -> Result<()> {
         let Case { grid, block, .. } = self.case;
         let threads: [usize; 3] = array::from_fn(|axis| grid[axis] * block[axis]);
         // SAFETY: every argument is set, and the case keeps the kernel inside its buffers.
@@ -94,6 +111,10 @@ impl Side for Launch<'_> {
                 &[],
             )?;
         }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<()> {
         Ok(self.queue.finish()?)
     }
 
