@@ -1,5 +1,5 @@
 //! The benchmarks. To add one, write `kernels/NAME.cu` and its twin `kernels/NAME.cl`, each with a kernel
-//! called NAME, and describe its launch here.
+//! called NAME, and describe its launch here. A twin gives its indices the type `INDEX`.
 
 use crate::case::Argument::{Input, Output, Scalar};
 use crate::case::{Case, Expected, bits, random_floats, random_words};
