@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use ptx::abi::Options;
+use ptx::abi::{Options, Processor};
 use ptx::{Program, Source};
 use zluda_tests::product::output;
 use zluda_tests::{Case, conformance, dry_run, environment, or_skip};
@@ -46,15 +46,17 @@ fn ptxas_accepts(case: &conformance::Case, folder: &Path) {
 fn is_valid(case: &conformance::Case, folder: &Path) {
     // The variable says that the tools are on `PATH`.
     or_skip(environment::toolkit());
-    for file in compile(case, folder, true) {
-        output(Command::new("spirv-val").arg(file));
+    for processor in [Processor::Gpu, Processor::Cpu] {
+        for file in compile(case, folder, processor, processor == Processor::Cpu) {
+            output(Command::new("spirv-val").arg(file));
+        }
     }
 }
 
 fn gpu_compiles(family: &str, case: &conformance::Case, folder: &Path) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gpu_compile"));
     command.arg(or_skip(environment::intel_gpu())).arg(family);
-    let files = compile(case, folder, false);
+    let files = compile(case, folder, Processor::Gpu, false);
     let printed = output(command.args(&files));
     let results: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("result: ")).collect();
     assert_eq!(results.len(), files.len(), "{printed}");
@@ -64,10 +66,10 @@ fn gpu_compiles(family: &str, case: &conformance::Case, folder: &Path) {
 }
 
 /// Writes a file of SPIR-V for each kernel.
-fn compile(case: &conformance::Case, folder: &Path, verify_each_pass: bool) -> Vec<PathBuf> {
+fn compile(case: &conformance::Case, folder: &Path, processor: Processor, verify_each_pass: bool) -> Vec<PathBuf> {
     let compile_all = || -> Result<_, ptx::Error> {
         let program = Program::link(vec![Source::new(&case.name, case.ptx())])?;
-        let options = Options { block: case.block, ..Options::default() };
+        let options = Options { block: case.block, processor, small_allocations: true, ..Options::default() };
         let write = |kernel| {
             let compiled = match verify_each_pass {
                 true => ptx::compile_traced(&program, kernel, &options, drop)?,
