@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::Duration;
 use std::{env, fs};
 
 use ptx::abi::Options;
@@ -15,7 +14,7 @@ use zluda_tests::conformance::HEADER;
 use zluda_tests::cuda::Module;
 use zluda_tests::product::output;
 use zluda_tests::random::Kernel;
-use zluda_tests::{Case, environment, or_skip};
+use zluda_tests::{Case, Setup, environment, or_skip};
 
 const DEFAULT_SEEDS: Range<u64> = 0..300;
 const SEEDS_PER_PROCESS: usize = 50;
@@ -26,13 +25,14 @@ fn main() -> ExitCode {
         .clone()
         .step_by(SEEDS_PER_PROCESS)
         .map(move |first| first..seeds.end.min(first + SEEDS_PER_PROCESS as u64));
-    let cases = batches.flat_map(|seeds| {
+    let cases = batches.enumerate().flat_map(|(index, seeds)| {
         let case = |name, check: fn(Range<u64>)| {
             let seeds = seeds.clone();
             Case::new(format!("{name}::{seeds:?}"), move || check(seeds.clone()))
-                .time_limit(Duration::from_secs(180))
         };
-        [case("results", results_agree), case("ptxas", ptxas_accepts)]
+        // Kernels for a GPU do their shuffles in another way.
+        let setup = if index % 3 == 2 { Setup::EmulatedGpu } else { Setup::Plain };
+        [case("results", results_agree).under(setup), case("ptxas", ptxas_accepts)]
     });
     zluda_tests::main(
         cases.chain([Case::new("forms", move || all_forms_occur(seeds.clone()))]).collect::<Vec<_>>(),

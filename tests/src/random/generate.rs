@@ -22,7 +22,8 @@ const SHAPES: [[u32; 3]; 12] = [
     [8, 4, 3],
     [5, 3, 5],
 ];
-const STATEMENTS: u32 = 5;
+/// From this seed on, kernels are larger, and take about four times as long.
+const FIRST_LARGE_SEED: u64 = 1_000_000;
 pub(super) const ALWAYS: Operand = Operand::Constant(1);
 
 #[derive(Clone, Copy)]
@@ -78,8 +79,8 @@ pub(super) fn kernel(seed: u64) -> Kernel {
     let mail_is_global = one_in(4);
     let block = SHAPES[random.usize(..SHAPES.len())];
     let kernel = Kernel { seed, block, functions: vec![new_function()], mail_is_global };
-    let mut generator =
-        Generator { random, kernel, features, current: 0, labels: 0, statements_left: STATEMENTS };
+    let statements_left = if seed < FIRST_LARGE_SEED { 5 } else { 14 };
+    let mut generator = Generator { random, kernel, features, current: 0, labels: 0, statements_left };
     generator.entry_point();
     generator.kernel
 }
