@@ -232,7 +232,9 @@ pub struct Interface {
 pub fn build_flags(emulate_f64: bool) -> String {
     // Without the first, pointer arguments on older GPUs reach only 4 GiB, and only their own allocation.
     let always = "-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt";
-    if emulate_f64 { format!("{always} -ze-fp64-gen-emu") } else { always.into() }
+    // Tiger Lake's driver ignores the first of these.
+    let emulation = "-ze-fp64-gen-emu -igc_opts 'EnableDPEmulation=1'";
+    if emulate_f64 { format!("{always} {emulation}") } else { always.into() }
 }
 
 /// A translated kernel.

@@ -51,7 +51,7 @@ fn run(
 ) -> Result<Compiled, Error> {
     let mut translate = || {
         check_block(options.block)?;
-        let mut module = lower::kernel(program, kernel, options.stack_bytes)?;
+        let mut module = lower::kernel(program, kernel, options)?;
         after("lower", &module)?;
         let marked = passes::Marked::find(program, kernel, &options.pointees)?;
         let shape = passes::run(&mut module, options, &marked, &mut after)?;

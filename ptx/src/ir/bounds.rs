@@ -6,6 +6,7 @@ use crate::abi::WARP_SIZE;
 /// Facts about a value read as an unsigned integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
+    pub min: u64,
     pub max: u64,
     /// It is a multiple of two to this power.
     pub trailing_zeros: u32,
@@ -21,11 +22,11 @@ impl Bounds {
     }
 
     pub fn exactly(bits: u64) -> Self {
-        Self { max: bits, trailing_zeros: bits.trailing_zeros() }
+        Self { min: bits, max: bits, trailing_zeros: bits.trailing_zeros() }
     }
 
     fn up_to(max: u64) -> Self {
-        Self { max, trailing_zeros: 0 }
+        Self { min: 0, max, trailing_zeros: 0 }
     }
 
     /// The bits that may be set.
@@ -56,7 +57,10 @@ impl Bounds {
             Op::Select => of(1).either(of(2)),
             Op::Unary(Unary::LeadingZeros | Unary::CountOnes) => Self::up_to(ty.bits().into()),
             Op::Convert(Conversion::ZeroExtend) => of(0),
-            Op::Convert(Conversion::Truncate) => Self { max: of(0).max.min(ty.mask()), ..of(0) },
+            Op::Convert(Conversion::Truncate) => Self { min: 0, max: of(0).max.min(ty.mask()), ..of(0) },
+            Op::Unary(Unary::Not) => {
+                Self { min: ty.mask() - of(0).max, max: ty.mask() - of(0).min, trailing_zeros: 0 }
+            }
             Op::Convert(Conversion::SignExtend) if function.is_non_negative(args[0]) => of(0),
             Op::Convert(Conversion::SignExtend) => Self { max: ty.mask(), ..of(0) },
             _ => Self::any(ty),
@@ -64,15 +68,28 @@ impl Bounds {
     }
 
     fn either(self, other: Self) -> Self {
-        Self { max: self.max.max(other.max), trailing_zeros: self.trailing_zeros.min(other.trailing_zeros) }
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            trailing_zeros: self.trailing_zeros.min(other.trailing_zeros),
+        }
     }
 
     fn of_binary(op: Binary, a: Self, b: Self, constant: Option<u64>, ty: Type) -> Self {
         let common_zeros = a.either(b).trailing_zeros;
         let shift = constant.filter(|&amount| amount < ty.bits().into()).map(|amount| amount as u32);
+        // A range is kept if both of its ends wrap around, or neither.
+        let range = |(min, max): (i128, i128), trailing_zeros| match min >> ty.bits() == max >> ty.bits() {
+            true => Self { min: min as u64 & ty.mask(), max: max as u64 & ty.mask(), trailing_zeros },
+            false => Self { trailing_zeros, ..Self::any(ty) },
+        };
+        let [a_min, a_max, b_min, b_max] = [a.min, a.max, b.min, b.max].map(i128::from);
         let (max, trailing_zeros) = match (op, shift) {
-            (Binary::Add, _) => (a.max.saturating_add(b.max), common_zeros),
-            (Binary::Sub, _) => (u64::MAX, common_zeros),
+            (Binary::Add, _) => return range((a_min + b_min, a_max + b_max), common_zeros),
+            (Binary::Sub, _) => return range((a_min - b_max, a_max - b_min), common_zeros),
+            (Binary::UShr, Some(shift)) => {
+                return range((a_min >> shift, a_max >> shift), a.trailing_zeros.saturating_sub(shift));
+            }
             (Binary::Mul, _) => (a.max.saturating_mul(b.max), a.trailing_zeros + b.trailing_zeros),
             (Binary::UDiv, _) => (a.max / constant.unwrap_or(1).max(1), 0),
             (Binary::URem, _) => (a.max.min(b.max.saturating_sub(1)), 0),
@@ -84,10 +101,9 @@ impl Bounds {
             }
             (Binary::Or | Binary::Xor, _) => (a.possible_bits() | b.possible_bits(), common_zeros),
             (Binary::Shl, Some(shift)) => (a.max.saturating_mul(1 << shift), a.trailing_zeros + shift),
-            (Binary::UShr, Some(shift)) => (a.max >> shift, a.trailing_zeros.saturating_sub(shift)),
             _ => (u64::MAX, 0),
         };
-        Self { max: max.min(ty.mask()), trailing_zeros: trailing_zeros.min(64) }
+        Self { min: 0, max: max.min(ty.mask()), trailing_zeros: trailing_zeros.min(64) }
     }
 }
 

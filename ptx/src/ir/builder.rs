@@ -1,5 +1,7 @@
 //! Appends instructions to a function.
 
+use rustc_hash::FxHashMap;
+
 use super::*;
 use crate::Span;
 use crate::abi::{WARP_SIZE, module_header};
@@ -11,6 +13,8 @@ pub struct Builder<'f> {
     pub block: Block,
     /// The source of what is being built.
     pub span: Span,
+    /// The last value that this builder gave each variable, and in which block.
+    latest: FxHashMap<Variable, (Block, Value)>,
 }
 
 /// A value, or a number that takes the type of the operand beside it.
@@ -40,7 +44,7 @@ macro_rules! binary_shorthands {
 
 impl<'f> Builder<'f> {
     pub fn new(function: &'f mut Function, block: Block) -> Self {
-        Self { function, block, span: Span::default() }
+        Self { function, block, span: Span::default(), latest: FxHashMap::default() }
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -48,6 +52,9 @@ impl<'f> Builder<'f> {
     }
 
     pub fn append(&mut self, inst: Inst) {
+        if let Op::Set(variable) = self.function.insts[inst].op {
+            self.latest.remove(&variable);
+        }
         self.function.blocks[self.block].insts.push(inst);
     }
 
@@ -254,12 +261,16 @@ impl<'f> Builder<'f> {
     }
 
     pub fn get(&mut self, variable: Variable) -> Value {
-        self.emit(Op::Get(variable), &[], &[self.function.variables[variable]])[0]
+        match self.latest.get(&variable) {
+            Some(&(block, value)) if block == self.block => value,
+            _ => self.emit(Op::Get(variable), &[], &[self.function.variables[variable]])[0],
+        }
     }
 
     pub fn set(&mut self, variable: Variable, value: impl Operand) {
         let value = value.typed(self, self.function.variables[variable]);
         self.emit(Op::Set(variable), &[value], &[]);
+        self.latest.insert(variable, (self.block, value));
     }
 
     pub fn terminate(&mut self, terminator: Terminator) {

@@ -1,7 +1,7 @@
 //! The floating-point formats, and shorthands for building with them.
 
 use super::builder::Operand;
-use super::{Binary, Builder, Compare, Op, Type, Unary, Value};
+use super::{Binary, Builder, Compare, Function, Op, Type, Unary, Value};
 
 impl Type {
     /// The bits of a float's significand that are stored.
@@ -22,6 +22,15 @@ impl Type {
     /// The exponent of the greatest finite number, which is also the bias.
     pub fn max_exponent(self) -> i32 {
         (self.infinity() >> self.fraction_bits() >> 1) as i32
+    }
+}
+
+impl Function {
+    /// The value of an `f32` constant.
+    pub fn as_single(&self, value: Value) -> Option<f32> {
+        self.as_constant(value)
+            .filter(|_| self.ty(value) == Type::F32)
+            .map(|bits| f32::from_bits(bits as u32))
     }
 }
 

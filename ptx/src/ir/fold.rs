@@ -86,7 +86,7 @@ impl Builder<'_> {
             URem if bounds.max < b => a,
             Mul if b == 0 => self.constant(ty, 0),
             And if bounds.possible_bits() & b == 0 => self.constant(ty, 0),
-            UShr if b < 64 && bounds.max >> b == 0 => self.constant(ty, 0),
+            UShr if b < 64 && bounds.max >> b == bounds.min >> b => self.constant(ty, bounds.min >> b),
             UDiv if bounds.max < b => self.constant(ty, 0),
             Or if b == ty.mask() => self.constant(ty, b),
             Xor if b == ty.mask() => self.not(a),
@@ -122,15 +122,14 @@ impl Builder<'_> {
     fn fold_compare(&self, op: Compare, a: Value, b: Value) -> Option<bool> {
         let (ty, function) = (self.ty(a), &self.function);
         let both_non_negative = function.is_non_negative(a) && function.is_non_negative(b);
+        let (left, right) = (function.bounds(a), function.bounds(b));
         match (op, self.known(a), self.known(b)) {
             (Compare::Equal, Some(a), Some(b)) => Some(a == b),
-            (Compare::ULess, Some(a), Some(b)) => Some(a < b),
             (Compare::SLess, Some(a), Some(b)) => Some(ty.signed(a) < ty.signed(b)),
             (Compare::SLess, ..) if both_non_negative => self.fold_compare(Compare::ULess, a, b),
-            (Compare::Equal, _, Some(b)) if function.bounds(a).max < b => Some(false),
-            (Compare::ULess, _, Some(b)) if function.bounds(a).max < b => Some(true),
-            (Compare::ULess, _, Some(0)) => Some(false),
-            (Compare::ULess, Some(a), _) if function.bounds(b).max <= a => Some(false),
+            (Compare::Equal, ..) if left.max < right.min || right.max < left.min => Some(false),
+            (Compare::ULess, ..) if left.max < right.min => Some(true),
+            (Compare::ULess, ..) if right.max <= left.min => Some(false),
             _ => None,
         }
     }

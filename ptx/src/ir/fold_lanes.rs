@@ -25,7 +25,7 @@ impl Builder<'_> {
         if !needs_only_lane && !ignores_lane || self.function.as_input(index).is_some() {
             return None;
         }
-        let first_of_warp = self.without_lane(index, MAX_TERMS)?;
+        let first_of_warp = self.without_lane(index)?;
         let part = if ignores_lane { first_of_warp } else { self.input(Input::Lane) };
         Some(self.binary(op, part, constant))
     }
@@ -34,16 +34,20 @@ impl Builder<'_> {
         if !matches!(op, Compare::ULess | Compare::SLess) {
             None
         } else if self.function.bounds(b).trailing_zeros >= LANE_BITS {
-            self.without_lane(a, MAX_TERMS).map(|a| self.compare(op, a, b))
+            self.without_lane(a).map(|a| self.compare(op, a, b))
         } else if self.function.as_constant(a)?.trailing_ones() >= LANE_BITS {
-            self.without_lane(b, MAX_TERMS).map(|b| self.compare(op, a, b))
+            self.without_lane(b).map(|b| self.compare(op, a, b))
         } else {
             None
         }
     }
 
     /// If `index` is the lane plus a multiple of the warp's size, that multiple.
-    fn without_lane(&mut self, index: Value, terms: u32) -> Option<Value> {
+    pub fn without_lane(&mut self, index: Value) -> Option<Value> {
+        self.search_terms(index, MAX_TERMS)
+    }
+
+    fn search_terms(&mut self, index: Value, terms: u32) -> Option<Value> {
         if self.function.as_input(index) == Some(Input::Lane) {
             return Some(self.constant(Type::I32, 0));
         }
@@ -52,7 +56,7 @@ impl Builder<'_> {
             [aligned, rest] | [rest, aligned] if is_aligned(aligned) => (aligned, rest),
             _ => return None,
         };
-        let rest = self.without_lane(rest, terms.checked_sub(1)?)?;
+        let rest = self.search_terms(rest, terms.checked_sub(1)?)?;
         Some(self.add(aligned, rest))
     }
 }

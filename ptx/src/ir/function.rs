@@ -261,6 +261,11 @@ impl Function {
         value
     }
 
+    /// Records that a parameter is always a multiple of a power of two.
+    pub fn assume_multiple(&mut self, param: Value, factor: u32) {
+        self.values[param].bounds.trailing_zeros = factor.ilog2();
+    }
+
     /// Makes an instruction that is in no block yet.
     pub fn add_inst(&mut self, op: Op, args: &[Value], types: &[Type], span: Span) -> Inst {
         let inst = self.insts.next_key();

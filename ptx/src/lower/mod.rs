@@ -30,17 +30,19 @@ use rustc_hash::FxHashMap;
 
 use self::function::Lowering;
 use self::modifiers::Instruction;
+use crate::abi::{Options, Processor};
 use crate::ir::{Func, Function, Module};
 use crate::{Error, FunctionId, Program, VariableId};
 
 type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Lowers a kernel and every function that it can reach.
-pub fn kernel(program: &Program, kernel: FunctionId, stack_bytes: u32) -> Result<Module> {
+pub fn kernel(program: &Program, kernel: FunctionId, options: &Options) -> Result<Module> {
     let mut unit = Unit {
         parameter_bytes: program[kernel].parameter_bytes,
         static_shared_bytes: program.resources(kernel)?.shared_bytes,
-        stack_bytes,
+        stack_bytes: options.stack_bytes,
+        processor: options.processor,
         ..Unit::default()
     };
     unit.function(Origin::User, kernel);
@@ -75,6 +77,7 @@ struct Unit {
     /// The shared memory that the kernel declares.
     static_shared_bytes: u64,
     stack_bytes: u32,
+    processor: Processor,
     module: Module,
     functions: FxHashMap<(Origin, FunctionId), Func>,
     pending: Vec<(Origin, FunctionId, Func)>,

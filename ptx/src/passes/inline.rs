@@ -113,7 +113,9 @@ pub fn copy_body(into: &mut Function, from: &Function) -> Body {
         for inst in from.insts_of(original) {
             let args: Values = inst.args.iter().map(|&arg| copy_of(into, &values, arg)).collect();
             let types: Vec<_> = inst.results.iter().map(|&result| from.ty(result)).collect();
-            let results = Builder { function: into, block, span: inst.span }.emit(inst.op, &args, &types);
+            let copy = into.add_inst(inst.op, &args, &types, inst.span);
+            into.blocks[block].insts.push(copy);
+            let results = into.insts[copy].results.clone();
             inst.results.iter().zip(results).for_each(|(&old, new)| values[old] = Some(new));
         }
         let mut terminator = from.blocks[original].terminator.clone();

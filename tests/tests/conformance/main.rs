@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use ptx::abi::Options;
 use ptx::{Program, Source};
 use zluda_tests::conformance::{self, Form};
-use zluda_tests::{Case, case};
+use zluda_tests::{Case, Setup, case};
 
 /// The model is wrong at one pair of edge values.
 fn a_wrong_result_is_reported() -> Case {
@@ -44,7 +44,23 @@ fn the_big_function_stays_a_call() {
 fn main() -> ExitCode {
     let cases = conformance::cases();
     let runs = cases.iter().map(|case| case.test.clone());
+    // What is compiled differently for a GPU also runs in that form.
+    let is_tuned = |name: &str| {
+        [
+            "approximate",
+            "warp_operations",
+            "match_and_redux",
+            "divergent_warps",
+            "warps_in_loops",
+            "execution::random",
+        ]
+        .iter()
+        .any(|part| name.contains(part))
+    };
+    let tuned =
+        cases.iter().filter(|case| is_tuned(&case.name)).map(|case| case.test.under(Setup::EmulatedGpu));
     let others = [
+        tuned.collect(),
         programs::cases(),
         refusals::cases(),
         table::cases(),

@@ -56,10 +56,6 @@ fn is_valid(case: &conformance::Case, folder: &Path) {
 fn gpu_compiles(family: &str, case: &conformance::Case, folder: &Path) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gpu_compile"));
     command.arg(or_skip(environment::intel_gpu())).arg(family);
-    if family == "tgllp" {
-        // No build flag makes this family emulate fp64, so `docs/numerics.md` tells users to set this.
-        command.env("IGC_EnableDPEmulation", "1");
-    }
     let files = compile(case, folder, Processor::Gpu, false);
     let printed = output(command.args(&files));
     let results: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("result: ")).collect();

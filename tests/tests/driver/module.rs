@@ -18,6 +18,7 @@ pub fn cases() -> Vec<Case> {
         case!(damaged_images_are_refused).reports(&["fatbin…version 9", "wrapper has version 7"]),
         case!(invalid_ptx_is_located)
             .reports(&["cuModuleLoadDataEx: <module>:6:5: …frobnicate…correct the PTX"]),
+        case!(an_undeclared_register_fails_the_load).reports(&["%nowhere"]),
         case!(an_untranslatable_kernel_fails_alone).reports(&["cannot translate kernel `bad`…elsewhere"]),
     ]
 }
@@ -107,6 +108,13 @@ fn invalid_ptx_is_located() {
     let (status, log) = Module::try_load(ptx.as_bytes()).err().unwrap();
     assert_eq!(status, CUresult::CUDA_ERROR_INVALID_PTX);
     assert!(log.contains(":6:5:") && log.contains("frobnicate"), "{log}");
+}
+
+fn an_undeclared_register_fails_the_load() {
+    let ptx = format!("{HEADER}.entry k()\n{{\n    mov.b32 %nowhere, 1;\n    ret;\n}}\n");
+    let (status, log) = Module::try_load(ptx.as_bytes()).err().unwrap();
+    assert_eq!(status, CUresult::CUDA_ERROR_INVALID_PTX);
+    assert!(log.contains(":6:13:") && log.contains("%nowhere"), "{log}");
 }
 
 fn an_untranslatable_kernel_fails_alone() {

@@ -59,7 +59,11 @@ pub extern "C" fn zeDeviceGetProperties(
         let in_hertz = properties.stype == ze_structure_type_t::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         let shares_memory = flags!(ze_device_property_flag_t: ZE_DEVICE_PROPERTY_FLAG_INTEGRATED | ZE_DEVICE_PROPERTY_FLAG_ONDEMANDPAGING);
         *properties = ze_device_properties_t {
-            type_: ze_device_type_t::ZE_DEVICE_TYPE_CPU,
+            type_: if limits.like_gpu {
+                ze_device_type_t::ZE_DEVICE_TYPE_GPU
+            } else {
+                ze_device_type_t::ZE_DEVICE_TYPE_CPU
+            },
             vendorId: facts.vendor,
             deviceId: 0,
             flags: if limits.like_gpu { 0 } else { shares_memory },

@@ -42,6 +42,15 @@ pub fn divide(builder: &mut Builder, operands: [Value; 2]) -> Value {
     scaled_quotient(builder, operands, one, LEAST_NORMAL.recip())
 }
 
+/// The exact quotient, but for the zero that [`divide`] gives.
+pub fn divide_exactly(builder: &mut Builder, [a, b]: [Value; 2]) -> Value {
+    let magnitude = builder.fabs(b);
+    let (is_huge, infinite) =
+        (builder.fgreater(magnitude, LEAST_NORMAL.recip()), builder.fmul(b, f64::INFINITY));
+    let divisor = builder.select(is_huge, infinite, b);
+    builder.binary(Binary::FDiv, a, divisor)
+}
+
 pub fn divide_full(builder: &mut Builder, [a, b]: [Value; 2]) -> Value {
     let (one, magnitude) = (builder.float(Type::F32, 1.0), builder.fabs(b));
     let is_huge = builder.fgreater(magnitude, LEAST_NORMAL.recip());
@@ -104,10 +113,7 @@ pub fn exp2(builder: &mut Builder, a: Value) -> Value {
     let (underflows, overflows) = (builder.fless(a, -152.0), builder.fgreater(a, 129.0));
     let a = builder.replace_if(underflows, -152.0, a);
     let a = builder.replace_if(overflows, 129.0, a);
-    let shifted = builder.fadd(a, ROUNDER);
-    let whole = builder.fsub(shifted, ROUNDER);
-    let fraction = builder.fsub(a, whole);
-    let power = polynomial(builder, fraction, EXP2);
+    let (power, shifted) = split_power(builder, a);
     // No one float has every power of two that is needed. The shift discards the rounder's own bits.
     let exponent = builder.bits(shifted);
     let half = builder.ushr(exponent, 1);
@@ -116,6 +122,25 @@ pub fn exp2(builder: &mut Builder, a: Value) -> Value {
         let factor = builder.on_bits(Binary::Add, one, field);
         builder.fmul(power, factor)
     })
+}
+
+/// Without subnormal results, the power of two can be added straight to the exponent.
+pub fn exp2_flushed(builder: &mut Builder, a: Value) -> Value {
+    let (power, shifted) = split_power(builder, a);
+    let exponent = builder.bits(shifted);
+    let field = builder.shl(exponent, FRACTION_BITS);
+    let scaled = builder.on_bits(Binary::Add, power, field);
+    let (is_finite, infinity_or_nan) = (builder.fless(a, 128.0), builder.fadd(a, f64::INFINITY));
+    let (result, underflows) = (builder.select(is_finite, scaled, infinity_or_nan), builder.fless(a, -126.0));
+    builder.replace_if(underflows, 0.0, result)
+}
+
+/// Two to the power of the number's distance from the nearest integer, and that integer plus [`ROUNDER`].
+fn split_power(builder: &mut Builder, a: Value) -> (Value, Value) {
+    let shifted = builder.fadd(a, ROUNDER);
+    let whole = builder.fsub(shifted, ROUNDER);
+    let fraction = builder.fsub(a, whole);
+    (polynomial(builder, fraction, EXP2), shifted)
 }
 
 pub fn log2(builder: &mut Builder, a: Value) -> Value {

@@ -8,7 +8,8 @@
 //! keeps its sign, while an exact one is `+0`. And the residual of a result that overflowed is infinite, with
 //! the right sign, while that of an infinite operand is NaN.
 
-use crate::ir::{Binary, Builder, Compare, Rounding, Type, Unary, Value};
+use super::format::Clamp;
+use crate::ir::{Binary, Builder, Compare, Function, Rounding, Type, Unary, Value};
 
 pub fn add(builder: &mut Builder, a: Value, b: Value, rounding: Rounding) -> Value {
     if rounding == Rounding::Down {
@@ -72,11 +73,29 @@ pub fn sqrt(builder: &mut Builder, a: Value, rounding: Rounding) -> Value {
 }
 
 pub fn fma(builder: &mut Builder, [a, b, c]: [Value; 3], rounding: Rounding) -> Value {
+    if addend_dominates(builder.function, [a, b, c]) {
+        // The result is within a factor of two of the addend, so their difference is exact.
+        let nearest = builder.fma(a, b, c);
+        return direct(builder, nearest, rounding, |builder, mirror| {
+            let [a, c, nearest] = [a, c, nearest].map(|number| mirror.apply(builder, number));
+            let difference = builder.fsub(c, nearest);
+            let residual = builder.fma(a, b, difference);
+            has_minus_sign(builder, residual)
+        });
+    }
     if rounding == Rounding::Down {
         return down_by_up(builder, [a, c], |builder, [a, c]| fma(builder, [a, b, c], Rounding::Up));
     }
     let nearest = builder.fma(a, b, c);
     direct(builder, nearest, rounding, |builder, mirror| fma_is_less(builder, [a, b, c], nearest, mirror))
+}
+
+/// Whether the product is known to be at most half of the addend, as when a clamped number is scaled and rounded
+/// to an integer by adding a large constant.
+fn addend_dominates(function: &Function, [a, b, c]: [Value; 3]) -> bool {
+    let size = |value| function.as_single(value).map(f32::abs);
+    size(b).zip(size(c)).is_some_and(|(b, c)| 2.0 * b < c && 2.0 * c < f32::MAX)
+        && Clamp::is_unit(function, a)
 }
 
 /// An `f32` that rounds to the same `bf16` as the exact result.

@@ -1,7 +1,7 @@
 //! The formats of floats, and conversion into them.
 
 use super::directed::to_odd;
-use crate::ir::{Binary, Builder, Conversion, Rounding, Type, Value, Values};
+use crate::ir::*;
 use crate::syntax::ast::{ScalarType, Word};
 
 pub const FLOATS: &[ScalarType] = {
@@ -176,6 +176,20 @@ pub enum Clamp {
 }
 
 impl Clamp {
+    /// Whether a value is an `f32` that [`Clamp::Unit`] has made.
+    pub fn is_unit(function: &Function, value: Value) -> bool {
+        let is = |constant, value| function.as_single(value) == Some(constant);
+        let Some((Op::Binary(Binary::FMin), &[positive, one])) = function.producer(value) else {
+            return false;
+        };
+        let Some((Op::Select, &[is_positive, number, zero])) = function.producer(positive) else {
+            return false;
+        };
+        is(1.0, one)
+            && is(0.0, zero)
+            && function.producer(is_positive) == Some((Op::Compare(Compare::FLess), &[zero, number]))
+    }
+
     pub fn apply(self, builder: &mut Builder, number: Value) -> Value {
         let is_positive = builder.fgreater(number, 0.0);
         let positive = builder.select(is_positive, number, 0.0);

@@ -6,6 +6,7 @@ mod format;
 
 pub use self::format::{Clamp, FLOATS, Format, ROUNDINGS, canonical_nan, drop_bits, read_lanes};
 use super::{Instruction, Lowering, Result};
+use crate::abi::Processor;
 use crate::ir::{Binary, Builder, Compare, Rounding, Type, Unary, Value};
 use crate::syntax::ast::ScalarType::{self, F32, F64};
 use crate::syntax::ast::{Opcode, Word};
@@ -100,13 +101,27 @@ impl Lowering<'_> {
         })
     }
 
+    /// On a CPU, exact division and square root cost less than the refinement of an estimate.
+    fn approximates(&self) -> bool {
+        self.unit.processor == Processor::Gpu
+    }
+
     pub fn float_divide(&mut self, instruction: &mut Instruction) -> Result {
         let form = Form::take(instruction, &[F32, F64])?;
         if form.ty == F32 && instruction.flag(Word::Approx) {
-            return self.lanewise(instruction, form, approximate::divide);
+            return self.lanewise(
+                instruction,
+                form,
+                if self.approximates() { approximate::divide } else { approximate::divide_exactly },
+            );
         }
         if form.ty == F32 && instruction.flag(Word::Full) {
-            return self.lanewise(instruction, form, approximate::divide_full);
+            let exact = |builder: &mut Builder, [a, b]: [Value; 2]| builder.binary(Binary::FDiv, a, b);
+            return self.lanewise(
+                instruction,
+                form,
+                if self.approximates() { approximate::divide_full } else { exact },
+            );
         }
         let rounding = instruction.require_choice(ROUNDINGS)?;
         self.lanewise(instruction, form, |builder, [a, b]| directed::divide(builder, a, b, rounding))
@@ -120,18 +135,18 @@ impl Lowering<'_> {
                 .lanewise(instruction, form, |builder, [a]| directed::reciprocal(builder, a, rounding));
         }
         if form.ty == F32 {
-            return self.lanewise(instruction, form, |builder, [a]| approximate::reciprocal(builder, a));
+            let function = if self.approximates() { approximate::reciprocal } else { exact_reciprocal };
+            return self.lanewise(instruction, form, |builder, [a]| function(builder, a));
         }
         instruction.require(&[Word::Ftz])?;
-        self.gross_approximation(instruction, form, |builder, a| {
-            directed::reciprocal(builder, a, Rounding::NearestEven)
-        })
+        self.gross_approximation(instruction, form, exact_reciprocal)
     }
 
     pub fn sqrt(&mut self, instruction: &mut Instruction) -> Result {
         let form = Form::take(instruction, &[F32, F64])?;
         if form.ty == F32 && instruction.flag(Word::Approx) {
-            return self.lanewise(instruction, form, |builder, [a]| approximate::sqrt(builder, a));
+            let function = if self.approximates() { approximate::sqrt } else { exact_root };
+            return self.lanewise(instruction, form, |builder, [a]| function(builder, a));
         }
         let rounding = instruction.require_choice(ROUNDINGS)?;
         self.lanewise(instruction, form, |builder, [a]| directed::sqrt(builder, a, rounding))
@@ -142,6 +157,12 @@ impl Lowering<'_> {
         instruction.require(&[Word::Approx])?;
         if form.ty == F64 && instruction.flag(Word::Ftz) {
             return self.gross_approximation(instruction, form, |builder, a| builder.unary(Unary::Rsqrt, a));
+        }
+        if form.ty == F32 && !self.approximates() {
+            return self.lanewise(instruction, form, |builder, [a]| {
+                let root = exact_root(builder, a);
+                exact_reciprocal(builder, root)
+            });
         }
         self.lanewise(instruction, form, |builder, [a]| approximate::rsqrt(builder, a))
     }
@@ -181,6 +202,9 @@ impl Lowering<'_> {
             (_, Format::Bf16) => instruction.require(&[Word::Ftz]).map(|_| true)?,
             _ => instruction.flag(Word::Ftz),
         };
+        if (opcode, form.ty, form.flushes) == (Opcode::Ex2, F32, true) {
+            return self.compute_from(instruction, [F32], |this, [a]| approximate::exp2_flushed(this, a));
+        }
         self.lanewise(instruction, form, |builder, [a]| {
             let a = Format::F32.round(builder, a, Rounding::NearestEven);
             let result = function(builder, a);
@@ -259,4 +283,12 @@ impl Lowering<'_> {
             }
         })
     }
+}
+
+fn exact_reciprocal(builder: &mut Builder, a: Value) -> Value {
+    directed::reciprocal(builder, a, Rounding::NearestEven)
+}
+
+fn exact_root(builder: &mut Builder, a: Value) -> Value {
+    builder.unary(Unary::Sqrt, a)
 }

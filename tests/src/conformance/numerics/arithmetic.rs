@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use fastrand::Rng;
-use rustc_apfloat::ieee::{IeeeFloat, Quad, Semantics};
+use rustc_apfloat::ieee::{IeeeFloat, Quad, Semantics, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::join;
@@ -74,6 +74,24 @@ fn fused<T: Real>(opcode: &str) -> Vec<Form> {
         if is_bare && opcode == "fma" { form.random(hard_sum::<T>) } else { form }
     };
     modes::<T>(&clamps.into_iter().flatten().collect::<Vec<_>>()).into_iter().map(form).collect()
+}
+
+/// A clamped number times a constant, plus another. Where the addend dominates, the compiler takes a short cut.
+pub fn clamped_products() -> Vec<Form> {
+    let constants =
+        [(252.0, 12_582_913.0), (-0.75, 1.75), (1e-3, -1.0), (3e-39, 9e-39), (1.5, 1.0), (1e38, 3e38)];
+    let form = |(&(rounding, round), (b, c)): (&(&str, Round), (f32, f32))| {
+        let (scale, addend) = (b.to_bits(), c.to_bits());
+        let text =
+            format!("cvt.sat.f32.f32 %0, %1; fma{rounding}.f32 %0, %0, 0f{scale:08x}, 0f{addend:08x};");
+        let model = move |a: f32| {
+            let clamped = if a > 0.0 { a.min(1.0) } else { 0.0 };
+            let [a, b, c] = [clamped, b, c].map(|number| Single::from_bits(number.to_bits().into()));
+            f32::from_bits(a.mul_add_r(b, c, round).value.to_bits() as u32)
+        };
+        Form::new(text, model).random(|random| [random.f32().to_bits().into()])
+    };
+    ROUNDINGS.iter().flat_map(|rounding| constants.map(|pair| form((rounding, pair)))).collect()
 }
 
 /// Operands whose low lane cancels, or falls beside a tie or a float, also at both ends of the range.

@@ -24,6 +24,7 @@ const fn family(name: &'static str, immediates: usize, forms: fn() -> Vec<Form>)
 
 const FAMILIES: &[Family] = &[
     family("f32", 2, arithmetic::full::<f32>),
+    family("clamped_products", 0, arithmetic::clamped_products),
     family("f64", 2, arithmetic::full::<f64>),
     family("f16", 2, || join([arithmetic::half::<F16>(), arithmetic::half::<[F16; 2]>()])),
     family("bf16", 2, || join([arithmetic::half::<Bf16>(), arithmetic::half::<[Bf16; 2]>()])),
