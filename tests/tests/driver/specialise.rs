@@ -49,7 +49,7 @@ pub fn cases() -> Vec<Case> {
         case!(any_thread_can_exit_with_a_warm_cache).judged_by(|runner| {
             let cache = tempfile::tempdir().unwrap();
             expect(runner, cache.path(), &[("RUN", "first")], &[GENERAL])?;
-            expect(runner, cache.path(), &[("RUN", "second")], &[VERSION])
+            expect(runner, cache.path(), &[("RUN", "second")], &[VERSION, "param+8=50001"])
         }),
     ]
 }
@@ -216,15 +216,16 @@ fn a_forked_child_can_exit() {
     churn.check(2, ROUNDS);
 }
 
-/// The driver's first build, which registers most of its destructors, is not in the background.
+/// A kernel's first build, which is the one to register destructors, is never in the background.
 fn any_thread_can_exit_with_a_warm_cache() {
     let (spy, mut churn) = (spy::install(), Churn::new());
     churn.check(2, ROUNDS);
     if run_is("second") {
         spy.destructors.set(1);
         churn.launch_until(|| spy.builds.get() + spy.building.get() > 0);
+        assert_eq!(spy.building.get(), 0);
         while spy.builds.get() + spy.building.get() < 2 {
-            thread::yield_now();
+            churn.launch(2, ROUNDS + 1);
         }
         thread::spawn(|| process::exit(0)).join().unwrap();
     }

@@ -3,13 +3,11 @@
 use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fmt, fs, thread};
 
 use parking_lot::{Mutex, RwLock};
 use ptx::abi::{Compiled, ENTRY_POINT, Interface, Options, Quantity};
-use ptx::{FunctionId, Program, Source};
 use serde::Serialize;
 
 use super::cache::Key;
@@ -29,6 +27,7 @@ pub struct Variant {
     pub(super) recipe: Recipe,
     /// What it took to make, in whichever process did that.
     pub(super) compile_seconds: f64,
+    pub(super) from_cache: bool,
     pub(super) versions: Versions,
 }
 
@@ -110,19 +109,6 @@ pub(super) struct Translation {
     time: Duration,
 }
 
-impl Translation {
-    fn new(
-        program: &Program,
-        kernel: FunctionId,
-        options: &Options,
-    ) -> std::result::Result<Self, ptx::Error> {
-        let start = Instant::now();
-        let Compiled { spirv, interface } = ptx::compile(program, kernel, options)?;
-        let spirv = spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
-        Ok(Self { spirv, interface, time: start.elapsed() })
-    }
-}
-
 impl Recipe {
     pub fn key(&self, device: &Device) -> Key {
         Key::new(device, &("kernel", self, [flags(device, false), flags(device, true)]))
@@ -137,11 +123,15 @@ impl Recipe {
         let cached = CONFIG.dump.is_none().then(|| self.key(device).load()).flatten();
         let Some(((interface, seconds), binary)) = cached else { return Ok(None) };
         let kernel = build(device, Format::Native, &binary, &interface)?;
-        Ok(kernel.ok().map(|kernel| self.variant(interface, kernel, seconds)))
+        Ok(kernel.ok().map(|kernel| Variant { from_cache: true, ..self.variant(interface, kernel, seconds) }))
     }
 
     pub fn translate(&self, entry: &Entry) -> Result<Translation> {
-        Translation::new(&entry.code.program, entry.id, &self.options).map_err(|error| entry.failure(error))
+        let start = Instant::now();
+        let Compiled { spirv, interface } = ptx::compile(&entry.code.program, entry.id, &self.options)
+            .map_err(|error| entry.failure(error))?;
+        let spirv = spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
+        Ok(Translation { spirv, interface, time: start.elapsed() })
     }
 
     pub fn build(&self, entry: &Entry, device: &Device, translation: &Translation) -> Result<Variant> {
@@ -166,7 +156,14 @@ impl Recipe {
 
     fn variant(&self, interface: Interface, kernel: ze::Kernel, compile_seconds: f64) -> Variant {
         let (recipe, versions) = (self.clone(), Versions::default());
-        Variant { interface, kernel: Mutex::new(kernel), recipe, compile_seconds, versions }
+        Variant {
+            interface,
+            kernel: Mutex::new(kernel),
+            recipe,
+            compile_seconds,
+            from_cache: false,
+            versions,
+        }
     }
 }
 
@@ -189,24 +186,6 @@ impl fmt::Display for Recipe {
     }
 }
 
-/// Whether the driver has built anything from SPIR-V.
-static IS_WARM: AtomicBool = AtomicBool::new(false);
-
-/// Has the driver start its compiler, if a warm cache has spared it that. Starting loads libraries and registers
-/// their destructors, which must not race with an `exit` that knows nothing of it.
-pub(super) fn warm_up(device: &Device) -> Result {
-    if IS_WARM.load(Ordering::Acquire) {
-        return Ok(());
-    }
-    on_large_stack(|| {
-        let text = ".version 7.0 .target sm_50 .address_size 64 .entry empty() { ret; }";
-        let program = Program::link(vec![Source::new("<warm-up>", text)])?;
-        let empty =
-            Translation::new(&program, program.kernel("empty").ok_or(Error::UNKNOWN)?, &Options::default())?;
-        build(device, Format::SpirV, &empty.spirv, &empty.interface).map(drop)
-    })?
-}
-
 fn flags(device: &Device, uses_f64: bool) -> String {
     ptx::abi::build_flags(uses_f64 && !device.ze.has_f64)
 }
@@ -222,7 +201,6 @@ fn build(
     let _alive = platform::delay_exit()?;
     let kernel = ze::Kernel::build(&device.ze, format, code, &flags, &name);
     background::pause_before_destructors();
-    IS_WARM.fetch_or(matches!(format, Format::SpirV), Ordering::Release);
     Ok(kernel)
 }
 

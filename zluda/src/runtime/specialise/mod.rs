@@ -17,7 +17,7 @@ use self::history::History;
 use self::pace::Pace;
 use super::cache::Key;
 use super::code::Entry;
-use super::compile::{self, Recipe, Variant};
+use super::compile::{self, Recipe, Translation, Variant};
 use super::config::{CONFIG, Specialise};
 use super::device::Device;
 use super::launch::Values;
@@ -52,6 +52,8 @@ struct Watch {
     pace: Pace,
     /// Read at the second launch, which keeps it out of a program's start.
     remembered: Option<Vec<Known>>,
+    /// Whether a version has been built in the foreground.
+    driver_has_seen: bool,
 }
 
 /// What to do with a launch.
@@ -106,11 +108,11 @@ pub(super) fn choose(
         shared_bytes: general.interface.shared_bytes,
     };
 
-    let Watch { history, pace, remembered } = &mut *watch;
+    let Watch { history, pace, remembered, driver_has_seen } = &mut *watch;
     history.add(quantities.iter().map(|&quantity| launch.get(quantity)));
     if CONFIG.specialise == Specialise::Eager {
         if let Some(known) = usable(quantities.iter().copied(), launch) {
-            let _ = job(known).compile_now(entry);
+            let _ = job(known).compile_eagerly(entry);
         }
         return versions.find(launch).unwrap_or(Choice::General);
     }
@@ -122,10 +124,13 @@ pub(super) fn choose(
         job(known.clone()).start(entry, Job::load);
     } else if history.is_hot(pace.seconds(), general.compile_seconds) {
         let steady = history.take_steady(used + 1 == MAX_VERSIONS).map(|index| quantities[index]);
-        if let Some(known) = usable(steady, launch)
-            && compile::warm_up(device).is_ok()
-        {
-            job(known).start(entry, Job::compile);
+        let Some(job) = usable(steady, launch).map(job) else { return Choice::General };
+        // A driver's compiler makes static objects when it first needs them, and `exit` on another thread would
+        // destroy the new ones under it. So it must have seen a kernel before it builds it behind the program's back.
+        if general.from_cache && !*driver_has_seen {
+            *driver_has_seen = job.compile_in_foreground(entry).is_ok();
+        } else {
+            job.start(entry, Job::compile);
         }
     } else if pace.is_due(history.launches()) {
         return Choice::Time;
@@ -195,18 +200,23 @@ impl Job {
     }
 
     fn compile(&self, entry: &Entry) -> Result {
-        let recipe = self.recipe(&self.version.known);
-        let translation = recipe.translate(entry)?;
-        background::in_driver(|| {
-            let code = recipe.build(entry, self.device, &translation)?;
-            self.update_index(true);
-            self.install(code);
-            Ok(())
-        })
+        let translation = self.recipe(&self.version.known).translate(entry)?;
+        background::in_driver(|| self.build(entry, &translation))
+    }
+
+    fn compile_in_foreground(&self, entry: &Entry) -> Result {
+        compile::on_large_stack(|| self.build(entry, &self.recipe(&self.version.known).translate(entry)?))?
+    }
+
+    fn build(&self, entry: &Entry, translation: &Translation) -> Result {
+        let code = self.recipe(&self.version.known).build(entry, self.device, translation)?;
+        self.update_index(true);
+        self.install(code);
+        Ok(())
     }
 
     /// It leaves the index alone, since values that have come once say nothing about later runs.
-    fn compile_now(&self, entry: &Entry) -> Result {
+    fn compile_eagerly(&self, entry: &Entry) -> Result {
         let recipe = self.recipe(&self.version.known);
         compile::on_large_stack(|| recipe.load_or_build(entry, self.device))?.map(|code| self.install(code))
     }
