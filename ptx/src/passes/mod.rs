@@ -13,11 +13,13 @@ mod inline;
 mod known_pointees;
 pub mod known_values;
 mod layout;
+mod loop_joins;
 mod memory_shuffles;
 mod opaque_floats;
 mod promote_slots;
 mod promote_variables;
 mod recursion;
+mod reductions;
 mod resolve_spaces;
 mod simplify;
 mod simplify_cfg;
@@ -69,6 +71,10 @@ pub fn run(
     after("global_pointers", module)?;
     synchronise::run(module, shape);
     after("synchronise", module)?;
+    loop_joins::run(module.kernel_mut(), shape);
+    after("loop_joins", module)?;
+    reductions::run(module.kernel_mut());
+    after("reductions", module)?;
     if options.processor == Processor::Cpu {
         memory_shuffles::run(module, shape);
         after("memory_shuffles", module)?;

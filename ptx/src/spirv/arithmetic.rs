@@ -36,6 +36,9 @@ impl FunctionWriter<'_> {
         let opcode = match inst.op {
             Op::Unary(Unary::Flush) => return self.flush(args[0], ty),
             Op::Unary(op) => unary(op, ty),
+            Op::Binary(op @ (Binary::UMin | Binary::SMin | Binary::UMax | Binary::SMax)) => {
+                return self.extreme(op, args[0], args[1], ty);
+            }
             Op::Binary(op) => binary(op, ty),
             Op::Compare(op) => compare(op).into(),
             Op::Select => Core::Select.into(),
@@ -116,6 +119,19 @@ impl FunctionWriter<'_> {
         self.apply(Core::PtrAccessChain, ty, &ids)
     }
 
+    /// Intel's CPU compiler takes the result of a library call to differ between lanes, and would then gather
+    /// from any address that depends on it.
+    fn extreme(&mut self, op: Binary, a: Word, b: Word, ty: Type) -> Word {
+        let picks_first = match op {
+            Binary::UMin => Core::ULessThan,
+            Binary::SMin => Core::SLessThan,
+            Binary::UMax => Core::UGreaterThan,
+            _ => Core::SGreaterThan,
+        };
+        let condition = self.apply(picks_first, Type::Bool, &[a, b]);
+        self.apply(Core::Select, ty, &[condition, a, b])
+    }
+
     fn concat(&mut self, low: Word, high: Word, ty: Type) -> Word {
         let [low, high] = [low, high].map(|half| self.apply(Core::UConvert, ty, &[half]));
         let half = self.writer.constant(ty, (ty.bits() / 2).into());
@@ -154,10 +170,9 @@ fn binary(op: Binary, ty: Type) -> Opcode {
         Binary::SDiv => Core::SDiv.into(),
         Binary::URem => Core::UMod.into(),
         Binary::SRem => Core::SRem.into(),
-        Binary::UMin => Library::u_min.into(),
-        Binary::SMin => Library::s_min.into(),
-        Binary::UMax => Library::u_max.into(),
-        Binary::SMax => Library::s_max.into(),
+        Binary::UMin | Binary::SMin | Binary::UMax | Binary::SMax => {
+            unreachable!("it takes two instructions")
+        }
         Binary::And if ty == Type::Bool => Core::LogicalAnd.into(),
         Binary::Or if ty == Type::Bool => Core::LogicalOr.into(),
         Binary::Xor if ty == Type::Bool => Core::LogicalNotEqual.into(),

@@ -67,6 +67,8 @@ struct State {
     running: bool,
     /// Whether the worker would miss an append unless woken.
     worker_sleeps: bool,
+    /// Whether somebody has needed the worker since it last fell asleep.
+    hastened: bool,
     retired: bool,
 }
 
@@ -162,6 +164,7 @@ impl List {
             }
         }
         if !state.steps.is_empty() {
+            state.hastened = true;
             self.work_appeared.notify_one();
         }
     }
@@ -178,9 +181,13 @@ impl List {
                 self.work_appeared.wait_for(&mut state, doze);
                 doze = LONGEST_DOZE.min(doze * 2);
             } else {
-                state.worker_sleeps = true;
+                (state.worker_sleeps, state.hastened) = (true, false);
                 self.work_appeared.wait(&mut state);
                 state.worker_sleeps = false;
+                // The thread that appended has a core to itself, and this one may not: let it come as a guest.
+                if !state.hastened && !state.retired {
+                    self.work_appeared.wait_for(&mut state, SHORTEST_DOZE);
+                }
             }
         }
     }
