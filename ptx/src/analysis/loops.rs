@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Cfg, Dominators, postorder};
-use crate::ir::Block;
+use crate::ir::{Block, Function, Op, Value};
 
 pub struct Loops {
     pub natural: Vec<Loop>,
@@ -51,6 +51,24 @@ impl Loop {
 
     pub fn contains(&self, block: Block) -> bool {
         self.members.contains(&block)
+    }
+
+    /// The values that can differ between iterations, given which operations always do the same.
+    pub fn changing_values(
+        &self,
+        function: &Function,
+        is_repeatable: impl Fn(Op) -> bool,
+    ) -> FxHashSet<Value> {
+        let mut changing = FxHashSet::default();
+        for &block in &self.blocks {
+            changing.extend(&function.blocks[block].params);
+            for inst in function.insts_of(block) {
+                if !is_repeatable(inst.op) || inst.args.iter().any(|arg| changing.contains(arg)) {
+                    changing.extend(&inst.results);
+                }
+            }
+        }
+        changing
     }
 
     /// Its blocks that have an edge out of it.

@@ -64,16 +64,8 @@ fn is_lock_free_attempt(function: &Function, block: Block, attempt: &InstData) -
 /// it, and then crash on the endless loop that is left.
 fn has_no_real_exit(function: &Function, cfg: &Cfg, the_loop: &Loop) -> bool {
     let memory_changes = function.insts_in(&the_loop.blocks).any(|inst| inst.op.has_effect());
-    let mut changing = FxHashSet::<Value>::default();
-    for &block in &the_loop.blocks {
-        changing.extend(&function.blocks[block].params);
-        for inst in function.insts_of(block) {
-            let is_repeatable = inst.op.is_pure() || matches!(inst.op, Op::Load(_)) && !memory_changes;
-            if !is_repeatable || inst.args.iter().any(|arg| changing.contains(arg)) {
-                changing.extend(&inst.results);
-            }
-        }
-    }
+    let changing =
+        the_loop.changing_values(function, |op| op.is_pure() || matches!(op, Op::Load(_)) && !memory_changes);
     let mut conditions =
         the_loop.exiting(cfg).filter_map(|block| function.blocks[block].terminator.condition());
     !conditions.any(|condition| changing.contains(&condition))

@@ -96,7 +96,7 @@ impl<'f> Uniformity<'f> {
         postorder(onwards(branch), onwards)
     }
 
-    fn of(&self, value: Value) -> Variance {
+    pub fn of(&self, value: Value) -> Variance {
         match self.function.as_input(value) {
             Some(Input::ThreadIndex { .. } | Input::FlatThreadIndex) => Variance::ANY,
             Some(Input::Lane) => Variance::LowBits(WARP_SIZE.ilog2()),

@@ -1,6 +1,7 @@
 //! CUDA's execution model: warps, barriers, and threads that wait for each other.
 
 mod barriers;
+mod divergence;
 mod shapes;
 mod waiting;
 mod warps;
@@ -16,7 +17,15 @@ const OLD_HEADER: &str = ".version 6.0\n.target sm_60\n.address_size 64\n";
 const BLOCKS: u32 = 2;
 
 pub fn cases() -> Vec<Case> {
-    [barriers::cases(), shapes::cases(), waiting::cases(), warps::cases(), vec![random_sample()]].concat()
+    [
+        barriers::cases(),
+        divergence::cases(),
+        shapes::cases(),
+        waiting::cases(),
+        warps::cases(),
+        vec![random_sample()],
+    ]
+    .concat()
 }
 
 /// A few of the kernels of the `random` suite, for the checks that only conformance cases get.
