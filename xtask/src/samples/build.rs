@@ -37,20 +37,20 @@ impl Builder {
 
     /// The path of the sample's program, built if this is its first use.
     pub fn build(&self, sample: &Sample) -> Result<PathBuf> {
-        let relative = Path::new("Samples").join(sample.cmake_project.as_ref().unwrap_or(&sample.path));
-        let folder = self.root.join(&relative);
+        let relative = sample.cmake_project.as_ref().unwrap_or(&sample.path);
+        let folder = self.root.join(if sample.is_debug { "DebugSamples" } else { "Samples" }).join(relative);
         let programs =
             if sample.cmake_project.is_some() { folder.join("install/bin") } else { folder.clone() };
         let program = programs.join(sample.name());
         cache::fill_once(&folder, |folder| {
             let start = Instant::now();
             let sh = Shell::new()?;
-            let sources = self.sources.join(&relative).join(".");
+            let sources = self.sources.join("Samples").join(relative).join(".");
             cmd!(sh, "cp --recursive {sources} {folder}").quiet().run()?;
             let log = folder.join("build.log");
             make(sample, folder, &log).with_context(|| format!("the build failed; see {}", log.display()))?;
             ensure!(program.exists(), "its Makefile waived it; see {}", log.display());
-            eprintln!("Built {} in {:.1} s", sample.name(), start.elapsed().as_secs_f64());
+            eprintln!("Built {} in {:.1} s", sample.label(), start.elapsed().as_secs_f64());
             Ok(())
         })?;
         Ok(program)
@@ -71,6 +71,7 @@ fn make(sample: &Sample, folder: &Path, log: &Path) -> Result<()> {
     }
     let status = make
         .arg(ARCHITECTURE)
+        .args(sample.is_debug.then_some("dbg=1"))
         .current_dir(folder)
         .env("PATH", tools::path_with(&commands)?)
         .env("CUDA_PATH", &cuda)

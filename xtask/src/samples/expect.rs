@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use regex_lite::Regex;
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Expectation {
     Once(String),

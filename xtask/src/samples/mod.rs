@@ -20,7 +20,7 @@ use crate::{gpu, tools};
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// The samples to take. Without any, all run, and the results are written to docs/samples.md
+    /// The samples to take, with NAME-G for a debug build. Without any, all run, and the results are written to docs/samples.md
     names: Vec<String>,
     /// Take the fixed list that CI runs
     #[arg(long, conflicts_with = "names")]
@@ -75,7 +75,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     let builder = Builder::new(&package)?;
     let build =
-        |sample: &Sample| builder.build(sample).with_context(|| format!("cannot build {}", sample.path));
+        |sample: &Sample| builder.build(sample).with_context(|| format!("cannot build {}", sample.label()));
     let programs: Vec<_> =
         pool.install(|| samples.par_iter().with_max_len(1).map(build).collect::<Result<_>>())?;
     if options.build_only {
@@ -90,7 +90,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     let mut outcomes = Vec::new();
     for (sample, program) in samples.iter().zip(&programs) {
-        let results = crate::target_folder().join("samples").join(sample.name());
+        let results = crate::target_folder().join("samples").join(sample.label());
         let _lock = tools::cache::lock(&results)?;
         sh.remove_path(&results)?;
         let trial = Trial { sample, program, launcher, results: sh.create_dir(results)? };
@@ -112,7 +112,7 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     let failed = outcomes.iter().filter(|outcome| outcome.run.is_err() || outcome.kernels.is_err());
-    let failed: Vec<_> = failed.map(|outcome| outcome.sample.name()).collect();
+    let failed: Vec<_> = failed.map(|outcome| outcome.sample.label()).collect();
     ensure!(failed.is_empty(), "{} of {} samples failed: {}", failed.len(), samples.len(), failed.join(" "));
     println!("{0} of {0} samples passed", samples.len());
     Ok(())

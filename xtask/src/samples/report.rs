@@ -4,22 +4,21 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::list::Verdict;
+use super::list::{Sample, Verdict};
 use super::{Kernels, Outcome};
 use crate::{gpu, machine};
 
 pub fn print(outcome: &Outcome) {
     let Outcome { sample, run, kernels } = outcome;
-    println!("{:<26} {:<16} kernels: {}", sample.name(), run_text(outcome), kernels_text(kernels));
+    println!("{:<26} {:<16} kernels: {}", sample.label(), run_text(outcome), kernels_text(kernels));
     for error in [run.as_ref().err(), kernels.as_ref().err()].into_iter().flatten() {
         println!("  {error:#}");
     }
 }
 
 pub fn page(outcomes: &[Outcome], driver: &str, release: bool) -> Result<String> {
-    let tally = |self_checking: bool| {
-        let group =
-            outcomes.iter().filter(|outcome| (outcome.sample.verdict == Verdict::Sample) == self_checking);
+    let tally = |belongs: fn(&Sample) -> bool| {
+        let group = outcomes.iter().filter(|outcome| belongs(outcome.sample));
         format!("{} of {}", group.clone().filter(|outcome| outcome.run.is_ok()).count(), group.count())
     };
     let compiled: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.kernels.as_ref().ok()).collect();
@@ -34,7 +33,8 @@ Boost, and `matrixMulDynlinkJIT` lacks a source file.
 
 - Samples that check themselves: {own} pass.
 - The others: {others} run to the end and print what we expect.
-- Samples whose kernels all pass `spirv-val` and compile for {families} in Intel's GPU driver {driver}:
+- Built again with `-G` (`make dbg=1`), and listed as `NAME-G`: {debug} pass.
+- Builds whose kernels all pass `spirv-val` and compile for {families} in Intel's GPU driver {driver}:
   {good} of {all}, with {kernels} kernels. The driver ran without a GPU, so this shows nothing about results there.
 
 Times cover all of a sample's runs, starting from an empty kernel cache.
@@ -44,8 +44,9 @@ Times cover all of a sample's runs, starting from an empty kernel cache.
 ",
         flag = if release { " --release" } else { "" },
         machine = machine::describe()?,
-        own = tally(true),
-        others = tally(false),
+        own = tally(|sample| !sample.is_debug && sample.verdict == Verdict::Sample),
+        others = tally(|sample| !sample.is_debug && sample.verdict != Verdict::Sample),
+        debug = tally(|sample| sample.is_debug),
         families = gpu::FAMILIES.join(", "),
         good = compiled.len(),
         all = outcomes.len(),
@@ -64,7 +65,7 @@ Times cover all of a sample's runs, starting from an empty kernel cache.
         writeln!(
             page,
             "| {} | {} | {judge} | {} | {} | {} |",
-            sample.name(),
+            sample.label(),
             sample.runs.iter().map(arguments).collect::<Vec<_>>().join("<br>"),
             run_text(outcome),
             kernels_text(&outcome.kernels),
