@@ -27,6 +27,11 @@ pub fn toolkit() -> Result<PathBuf, Skip> {
     path("ZLUDA_TEST_CUDA")
 }
 
+/// NVIDIA's run-time compiler, a library.
+pub fn nvrtc() -> Result<PathBuf, Skip> {
+    path("ZLUDA_TEST_NVRTC")
+}
+
 /// Level Zero's loader, with the validation layer beside it.
 pub fn loader() -> Result<PathBuf, Skip> {
     path("ZLUDA_TEST_ZE_LOADER")

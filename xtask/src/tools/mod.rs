@@ -50,6 +50,9 @@ pub const GCC: Tool = Tool {
     commands: Commands::Only(&[("gcc", "x86_64-conda-linux-gnu-gcc"), ("g++", "x86_64-conda-linux-gnu-g++")]),
 };
 
+pub const NVRTC: Tool =
+    Tool { name: "nvrtc", source: Source::CondaForge(&["cuda-nvrtc=12.4.127"]), commands: Commands::NONE };
+
 pub const CLANG: Tool = Tool {
     name: "clang",
     source: Source::CondaForge(&["clang-19=19.1.7", "libclang=19.1.7"]),
