@@ -11,7 +11,7 @@ use crate::{Position, Source, Span};
 pub enum ErrorKind {
     /// The input is not valid PTX.
     Invalid,
-    /// The input is valid, but we cannot translate it.
+    /// The input is valid, or NVIDIA's assembler may take it, but we cannot translate it.
     Unsupported,
     /// The input is larger or deeper than a limit allows.
     Limit,
@@ -61,6 +61,13 @@ impl Error {
     /// An [`ErrorKind::Internal`] error.
     pub fn internal(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Internal, message)
+    }
+
+    /// For a breach of the manual that NVIDIA's assembler can let pass, and that so must not fail a whole module.
+    #[must_use]
+    pub(crate) fn tolerated(mut self) -> Self {
+        self.0.kind = ErrorKind::Unsupported;
+        self
     }
 
     /// Points the error at `span`, unless it already points somewhere: the innermost span is the most exact.

@@ -190,9 +190,9 @@ impl Variable {
             StateSpace::Global | StateSpace::Const => Storage::Data,
             StateSpace::Local => Storage::Local,
             _ => {
-                return Err(
-                    Error::invalid(format!("a `{space}` variable must be inside a function")).at(name.span)
-                );
+                return Err(Error::invalid(format!("a `{space}` variable must be inside a function"))
+                    .tolerated()
+                    .at(name.span));
             }
         };
         Ok(Self {

@@ -135,7 +135,9 @@ impl Layout<'_> {
             }
             InitialValue::Field { .. } => None,
         };
-        let bits = bits.ok_or_else(|| Error::invalid(format!("this is not a value of type `{ty}`")))?;
+        let error = || Error::invalid(format!("this is not a value of type `{ty}`"));
+        let bits =
+            bits.ok_or_else(|| if ty.class() == TypeClass::Bits { error().tolerated() } else { error() })?;
         self.program.data.append(offset, &u128::from(bits).to_le_bytes()[..ty.bytes() as usize]);
         Ok(())
     }
@@ -165,7 +167,7 @@ impl Layout<'_> {
                     Error::unsupported(format!("the address of `{name}` does not fit in 32 bits; use `.u64`"))
                 }
                 Storage::Undefined => {
-                    Error::invalid(format!("`{name}` is declared, but no module defines it"))
+                    Error::unsupported(format!("`{name}` is declared, but no module defines it"))
                 }
                 Storage::Opaque => Error::unsupported(format!("`{name}` is opaque, and has no address")),
                 _ => Error::invalid(format!(

@@ -102,7 +102,7 @@ impl Lowering<'_> {
             base = self.resize(base, Type::I32, false);
         }
         if self.ty(base).bits() < space.address_type().bits() && declared != Some(Const) {
-            return Err(Error::invalid("a global or generic address needs a register of 64 bits"));
+            return Err(Error::invalid("a global or generic address needs a register of 64 bits").tolerated());
         }
         // A register of 32 bits and its offset wrap together.
         let sum = self.add(base, address.offset.cast_unsigned());
@@ -151,7 +151,9 @@ impl Lowering<'_> {
             (Some(Binding::Memory(place)), _) if place.declared == declared || place.declared == Param => {
                 place.space
             }
-            (Some(Binding::Memory(place)), _) => return self.locate(place, Some(declared)).map(drop),
+            (Some(Binding::Memory(place)), _) => {
+                return self.locate(place, Some(declared)).map(drop).map_err(Error::tolerated);
+            }
             (_, Global | Const) => Space::Global,
             (_, Shared) => Space::Shared,
             (_, Local) => Space::Local,

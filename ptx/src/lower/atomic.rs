@@ -47,7 +47,8 @@ impl Lowering<'_> {
             && instruction.flag(Word::L2CacheHint);
 
         let count = if operation == Cas { 2 } else { 1 };
-        let operands = self.without_policy(instruction, usize::from(returns) + 1 + count, has_policy)?;
+        let operands = self.without_policy(instruction, usize::from(returns) + 1 + count, has_policy);
+        let operands = if matches!(ty, B32 | B64) { operands.map_err(Error::tolerated) } else { operands }?;
         let (destination, operands) = operands.split_at(returns.into());
         let (space, address) = self.address(&operands[0], declared)?;
         if matches!(space, Space::Local | Space::Param) {

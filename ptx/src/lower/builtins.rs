@@ -36,7 +36,8 @@ impl Lowering<'_> {
         let convention = Convention::of(&program[id].signature)?;
         let passed = arguments.iter().map(|&argument| self.ty(argument));
         if !passed.eq(convention.parameters.concat()) || results != convention.results.concat() {
-            return Err(Error::invalid(format!("`{name}` is declared with the wrong parameters or results")));
+            return Err(Error::invalid(format!("`{name}` is declared with the wrong parameters or results"))
+                .tolerated());
         }
         let func = self.unit.function(Origin::Builtin, id);
         Ok(self.emit(Op::Call(func), arguments, results))

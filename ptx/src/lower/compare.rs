@@ -116,7 +116,9 @@ impl Lowering<'_> {
     pub fn setp(&mut self, instruction: &mut Instruction) -> Result {
         let ty = instruction.ty(COMPARABLE)?;
         let test = self.test(instruction, ty, true)?;
-        if matches!(ty, F16 | Bf16) && matches!(test.destination.node, Operand::Pair(_)) {
+        if matches!(ty, F16 | Bf16)
+            && matches!(&test.destination.node, Operand::Pair(pair) if pair[1].node != Operand::Sink)
+        {
             return Err(
                 Error::invalid(format!("`setp{ty}` sets only one predicate")).at(test.destination.span)
             );

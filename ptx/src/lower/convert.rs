@@ -39,7 +39,7 @@ impl Lowering<'_> {
             .map(|format| Narrowing::take(instruction, format));
         if let Some(narrowing) = narrowing.filter(|_| matches!(to, F16x2 | Bf16x2)) {
             let rounding = instruction.require_choice(Narrowing::ROUNDINGS)?;
-            return self.compute_from(instruction, [F32; 2], |this, [high, low]| {
+            return self.compute_fitting(instruction, [F32; 2], Fit::OrWider, |this, [high, low]| {
                 let lanes = [low, high].map(|single| narrowing.apply(this, single, rounding));
                 this.concat(&lanes)
             });
@@ -87,10 +87,14 @@ impl Lowering<'_> {
         };
         if width == 16 {
             let empty = self.i32(0);
-            return self.compute_from(instruction, [S32; 2], |this, numbers| append(this, empty, numbers));
+            return self.compute_fitting(instruction, [S32; 2], Fit::OrWider, |this, numbers| {
+                append(this, empty, numbers)
+            });
         }
         instruction.ty(&[B32])?;
-        self.compute_from(instruction, [S32, S32, B32], |this, [a, b, rest]| append(this, rest, [a, b]))
+        self.compute_fitting(instruction, [S32, S32, B32], Fit::OrWider, |this, [a, b, rest]| {
+            append(this, rest, [a, b])
+        })
     }
 }
 
@@ -126,6 +130,8 @@ fn convert(
         let rounding = match to.bits().cmp(&from.bits()) {
             std::cmp::Ordering::Less => Some(instruction.require_choice(ROUNDINGS)?),
             std::cmp::Ordering::Equal => instruction.choice(ROUNDINGS),
+            // ptxas takes a mode here, although the result is exact.
+            std::cmp::Ordering::Greater if from == Bf16 => instruction.choice(ROUNDINGS),
             std::cmp::Ordering::Greater => None,
         };
         target.round(builder, value, rounding.unwrap_or(Rounding::NearestEven))

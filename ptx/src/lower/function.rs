@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::scope::{Binding, Scope};
-use super::{Instruction, Origin, Result, Unit};
+use super::{Instruction, Origin, Result, Unit, legacy};
 use crate::ir::{Block, Builder, Function, Type, Variable};
 use crate::syntax::ast::{self, Statement};
 use crate::{FunctionId, Program};
@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
             let skip = *after.insert(self.function.add_block());
             self.jump_if(skips, skip);
         }
-        let mut instruction = Instruction::new(ast);
+        let mut instruction = Instruction::new(ast, legacy::implied_modifiers(ast, &self.program[self.id]));
         self.instruction(&mut instruction)?;
         instruction.finish()?;
         if let Some(after) = after {

@@ -116,7 +116,7 @@ impl Lowering<'_> {
     pub fn st(&mut self, instruction: &mut Instruction) -> Result {
         let transfer = self.transfer(instruction)?;
         if transfer.access.space == Space::Param {
-            return Err(Error::invalid("a kernel's parameter cannot be written"));
+            return Err(Error::invalid("a kernel's parameter cannot be written").tolerated());
         }
         let reads =
             transfer.registers.iter().map(|register| self.read_fitting(register, transfer.ty, Fit::OrWider));

@@ -16,6 +16,7 @@ mod float;
 mod function;
 mod instruction;
 mod integer;
+mod legacy;
 mod memory;
 mod modifiers;
 mod movement;

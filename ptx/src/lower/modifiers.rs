@@ -12,11 +12,13 @@ pub struct Instruction<'a> {
     pub opcode: Opcode,
     pub operands: &'a [Spanned<Operand>],
     remaining: Vec<Spanned<Modifier>>,
+    /// Modifiers that count as written, but need not be taken.
+    implied: Vec<Word>,
 }
 
 impl<'a> Instruction<'a> {
-    pub fn new(ast: &'a ast::Instruction) -> Self {
-        Self { opcode: ast.opcode, operands: &ast.operands, remaining: ast.modifiers.clone() }
+    pub fn new(ast: &'a ast::Instruction, implied: Vec<Word>) -> Self {
+        Self { opcode: ast.opcode, operands: &ast.operands, remaining: ast.modifiers.clone(), implied }
     }
 
     /// Fails if a modifier has not been taken.
@@ -29,8 +31,10 @@ impl<'a> Instruction<'a> {
     /// Takes the first modifier that `select` has a meaning for.
     pub fn take_with<T>(&mut self, select: impl Fn(Modifier) -> Option<T>) -> Option<T> {
         let mut remaining = self.remaining.iter().enumerate();
-        let (index, meaning) =
-            remaining.find_map(|(index, modifier)| Some((index, select(modifier.node)?)))?;
+        let written = remaining.find_map(|(index, modifier)| Some((index, select(modifier.node)?)));
+        let Some((index, meaning)) = written else {
+            return self.implied.iter().find_map(|&word| select(Modifier::Word(word)));
+        };
         self.remaining.remove(index);
         Some(meaning)
     }

@@ -16,13 +16,15 @@ impl Lowering<'_> {
         let (destinations, sources) = (self.components(destination)?, self.components(source)?);
 
         let bits = ty.bits() * length as u32;
-        let part_type = |count: usize| match bits / count.max(1) as u32 {
-            _ if count == length && ty != B128 => Ok(ty),
-            width @ (8 | 16 | 32 | 64) if matches!(count, 1 | 2 | 4) && ty.class() == TypeClass::Bits => {
-                Ok(untyped(Type::integer(width / 8)))
-            }
-            _ => Err(Error::invalid(format!("this `mov` of `{ty}` cannot have {count} components"))),
-        };
+        let part_type =
+            |count: usize| match bits / count.max(1) as u32 {
+                _ if count == length && ty != B128 => Ok(ty),
+                width @ (8 | 16 | 32 | 64) if matches!(count, 1 | 2 | 4) && ty.class() == TypeClass::Bits => {
+                    Ok(untyped(Type::integer(width / 8)))
+                }
+                _ => Err(Error::invalid(format!("this `mov` of `{ty}` cannot have {count} components"))
+                    .tolerated()),
+            };
         let (from, to) = (part_type(sources.len())?, part_type(destinations.len())?);
         let mut parts = sources.iter().map(|source| self.read(source, from)).collect::<Result<Values>>()?;
         if from != to {

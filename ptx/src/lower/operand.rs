@@ -67,15 +67,25 @@ impl Lowering<'_> {
         types: [ScalarType; N],
         compute: impl FnOnce(&mut Self, [Value; N]) -> Value,
     ) -> Result {
+        self.compute_fitting(instruction, types, Fit::Exact, compute)
+    }
+
+    pub fn compute_fitting<const N: usize>(
+        &mut self,
+        instruction: &Instruction,
+        types: [ScalarType; N],
+        fit: Fit,
+        compute: impl FnOnce(&mut Self, [Value; N]) -> Value,
+    ) -> Result {
         let operands = instruction.exactly(N + 1)?;
         let (destination, sources) = (&operands[0], &operands[1..]);
         let values = sources
             .iter()
             .zip(types)
-            .map(|(source, ty)| self.read(source, ty))
+            .map(|(source, ty)| self.read_fitting(source, ty, fit))
             .collect::<Result<Values>>()?;
         let result = compute(self, std::array::from_fn(|index| values[index]));
-        self.write(destination, result)
+        self.write_fitting(destination, result, fit, false)
     }
 
     pub fn read(&mut self, operand: &Spanned<Operand>, ty: ScalarType) -> Result<Value> {
@@ -88,19 +98,28 @@ impl Lowering<'_> {
             Operand::Select(name, Selector::Component(index)) => self.read_part(name, Some(*index), ty, fit),
             Operand::Constant(constant) => match constant.to_bits(ty) {
                 Some(bits) => Ok(self.constant(ir_type(ty), bits)),
-                None => Err(Error::invalid(format!("this constant cannot be a `{ty}`"))),
+                None => {
+                    let error = Error::invalid(format!("this constant cannot be a `{ty}`"));
+                    Err(if constant.integer().is_none() { error.tolerated() } else { error })
+                }
             },
             Operand::Not(predicate) if ty == ScalarType::Pred => {
                 self.read(predicate, ty).map(|holds| self.not(holds))
             }
-            Operand::Offset(name, offset) if ir_type(ty).is_integer() => {
-                self.read_part(name, None, ty, fit).map(|base| self.add(base, offset.cast_unsigned()))
-            }
+            Operand::Offset(name, offset) if ir_type(ty).is_integer() => self
+                .read_part(name, None, ty, fit)
+                .map(|base| self.add(base, offset.cast_unsigned()))
+                .map_err(Error::tolerated),
             Operand::Element(array, index) if ir_type(ty).is_integer() => {
                 self.take_element_address(array, index, ir_type(ty))
             }
             Operand::Vector(only) if only.len() == 1 => self.read_fitting(&only[0], ty, fit),
-            _ => Err(Error::invalid(format!("expected a register or a constant of type `{ty}`"))),
+            other => {
+                let error = Error::invalid(format!("expected a register or a constant of type `{ty}`"));
+                let is_compound =
+                    matches!(other, Operand::Offset(..) | Operand::Element(..) | Operand::Vector(_));
+                Err(if is_compound { error.tolerated() } else { error })
+            }
         };
         value.map_err(|error| error.at(operand.span))
     }
@@ -126,7 +145,7 @@ impl Lowering<'_> {
             None => self.special_register(name, component)?.ok_or_else(|| undeclared(name))?,
         };
         if ty == ScalarType::Pred {
-            return Err(Error::invalid(format!("`{name}` is not a predicate")));
+            return Err(Error::invalid(format!("`{name}` is not a predicate")).tolerated());
         }
         Ok(self.reinterpret(number, ir_type(ty), false))
     }
@@ -163,7 +182,9 @@ impl Lowering<'_> {
         };
         match (&components[..], component) {
             (&[only], None) => Ok(only),
-            (_, None) => Err(Error::invalid(format!("`{name}` is a vector, where a scalar is expected"))),
+            (_, None) => {
+                Err(Error::invalid(format!("`{name}` is a vector, where a scalar is expected")).tolerated())
+            }
             (_, Some(index)) => components
                 .get(usize::from(index))
                 .copied()
@@ -190,8 +211,17 @@ impl Lowering<'_> {
             Operand::Vector(only) if only.len() == 1 => {
                 return self.write_fitting(&only[0], value, fit, signed);
             }
+            Operand::Pair(pair) if pair[1].node == Operand::Sink => {
+                return self.write_fitting(&pair[0], value, fit, signed);
+            }
+            Operand::Vector(_) => {
+                return Err(Error::invalid("expected one register to write to").tolerated().at(operand.span));
+            }
             _ => return Err(Error::invalid("expected a register to write to").at(operand.span)),
         };
+        if super::special::is_vector(name) && self.find(name)?.is_none() {
+            return Err(Error::invalid(format!("`{name}` cannot be written")).tolerated().at(operand.span));
+        }
         let (register, high) =
             self.fitting_register(name, component, fit).map_err(|error| error.at(operand.span))?;
         let ty = self.function.variables[register];

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::operand::ir_type;
-use super::{Lowering, Origin, Result};
+use super::{Lowering, Origin, Result, legacy};
 use crate::ir::{Block, Frame, Input, SlotData, Space, Type, Value, Variable};
 use crate::syntax::ast::{self, Name, ScalarType, Signature, Spanned, StateSpace, Statement};
 use crate::{Error, FunctionId, Storage, Symbol, VariableId};
@@ -112,6 +112,11 @@ impl<'a> Lowering<'a> {
             StateSpace::Shared if variable.is_open_array() => (Space::Shared, Some(Input::DynamicShared), 0),
             StateSpace::Shared => (Space::Shared, None, self.unit.module.shared.reserve(size, align)),
             StateSpace::Local => (Space::Local, Some(self.slot(size, align)), 0),
+            StateSpace::Param if self.program[self.id].version < legacy::EXPLICIT_VERSION => {
+                return Err(Error::unsupported(
+                    "parameters in a kernel's body need a list instead, and PTX 1.4",
+                ));
+            }
             // Arguments are copied in pieces of up to 8 bytes.
             StateSpace::Param => (Space::Local, Some(self.slot(size, align.max(8))), 0),
             _ => {
@@ -171,7 +176,7 @@ impl<'a> Lowering<'a> {
                 )));
             }
             Storage::Undefined => {
-                return Err(Error::invalid(format!("`{name}` is declared, but no module defines it")));
+                return Err(Error::unsupported(format!("`{name}` is declared, but no module defines it")));
             }
         };
         let base = self.start_of(base);

@@ -88,7 +88,9 @@ impl Lowering<'_> {
     }
 
     pub fn vote(&mut self, instruction: &mut Instruction) -> Result {
-        let mode = instruction.require(&[Word::All, Word::Any, Word::Uni, Word::Ballot])?;
+        let mode = instruction
+            .require(&[Word::All, Word::Any, Word::Uni, Word::Ballot])
+            .map_err(Error::tolerated)?;
         instruction.ty(if mode == Word::Ballot { &[B32] } else { &[Pred] })?;
         let members = self.members(instruction)?;
         self.compute_from(instruction, [Pred], |this, [holds]| {

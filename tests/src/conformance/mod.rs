@@ -29,6 +29,7 @@ mod integer;
 mod memory;
 mod numerics;
 mod operand;
+mod producers;
 mod special;
 mod video;
 
@@ -56,6 +57,7 @@ pub fn cases() -> Vec<Case> {
         integer::cases,
         memory::cases,
         numerics::cases,
+        producers::cases,
         special::cases,
         video::cases,
     ];

@@ -3,6 +3,7 @@
 mod programs;
 mod refusals;
 mod table;
+mod tolerated;
 mod tools;
 
 use std::process::ExitCode;
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         programs::cases(),
         refusals::cases(),
         table::cases(),
+        tolerated::cases(),
         vec![a_wrong_result_is_reported(), case!(the_big_function_stays_a_call)],
     ]
     .concat();

@@ -19,6 +19,8 @@ pub fn cases() -> Vec<Case> {
         case!(invalid_ptx_is_located)
             .reports(&["cuModuleLoadDataEx: <module>:6:5: …frobnicate…correct the PTX"]),
         case!(an_undeclared_register_fails_the_load).reports(&["%nowhere"]),
+        case!(text_may_have_a_byte_order_mark_and_crlf),
+        case!(narrow_addresses_are_refused).reports(&["cuModuleLoadData: …`.address_size 32`…64-bit target"]),
         case!(an_untranslatable_kernel_fails_alone).reports(&["cannot translate kernel `bad`…elsewhere"]),
     ]
 }
@@ -115,6 +117,16 @@ fn an_undeclared_register_fails_the_load() {
     let (status, log) = Module::try_load(ptx.as_bytes()).err().unwrap();
     assert_eq!(status, CUresult::CUDA_ERROR_INVALID_PTX);
     assert!(log.contains(":6:13:") && log.contains("%nowhere"), "{log}");
+}
+
+fn text_may_have_a_byte_order_mark_and_crlf() {
+    assert_runs(Module::load(&format!("\u{feff}{}", KERNELS.replace('\n', "\r\n"))).kernel("affine"));
+}
+
+fn narrow_addresses_are_refused() {
+    context();
+    let ptx = c".version 6.0\n.target sm_50\n.address_size 32\n.entry k() { ret; }";
+    fails!(INVALID_PTX, cuModuleLoadData(&mut null_mut(), ptx.as_ptr().cast()));
 }
 
 fn an_untranslatable_kernel_fails_alone() {

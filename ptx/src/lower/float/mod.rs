@@ -6,6 +6,7 @@ mod format;
 
 pub use self::format::{Clamp, FLOATS, Format, ROUNDINGS, canonical_nan, drop_bits, read_lanes};
 use super::{Instruction, Lowering, Result};
+use crate::Error;
 use crate::abi::Processor;
 use crate::ir::{Binary, Builder, Compare, Rounding, Type, Unary, Value};
 use crate::syntax::ast::ScalarType::{self, F32, F64};
@@ -91,10 +92,14 @@ impl Lowering<'_> {
         } else {
             form.take_saturation(instruction);
         }
-        let rounding = instruction.require_choice(form.roundings())?;
+        // The manual gives `.bf16` only `.rn`, but ptxas takes every mode.
+        let roundings = if form.format == Format::Bf16 { ROUNDINGS } else { form.roundings() };
+        let rounding = instruction.require_choice(roundings)?;
         self.lanewise(instruction, form, |builder, operands| {
             let result = match form.format {
-                Format::Bf16 => directed::fma_for_bf16(builder, operands),
+                Format::Bf16 if rounding == Rounding::NearestEven => {
+                    directed::fma_for_bf16(builder, operands)
+                }
                 _ => directed::fma(builder, operands, rounding),
             };
             form.format.round(builder, result, rounding)
@@ -131,6 +136,7 @@ impl Lowering<'_> {
         let form = Form::take(instruction, &[F32, F64])?;
         if !instruction.flag(Word::Approx) {
             let rounding = instruction.require_choice(ROUNDINGS)?;
+            let form = Form { flushes: form.flushes || instruction.flag(Word::Ftz), ..form };
             return self
                 .lanewise(instruction, form, |builder, [a]| directed::reciprocal(builder, a, rounding));
         }
@@ -264,7 +270,9 @@ impl Lowering<'_> {
     pub fn testp(&mut self, instruction: &mut Instruction) -> Result {
         use Word::{Finite, Infinite, Normal, Notanumber, Number, Subnormal};
         let ty = instruction.ty(&[F32, F64])?;
-        let class = instruction.require(&[Finite, Infinite, Number, Notanumber, Normal, Subnormal])?;
+        let class = instruction
+            .require(&[Finite, Infinite, Number, Notanumber, Normal, Subnormal])
+            .map_err(Error::tolerated)?;
         self.compute_from(instruction, [ty], |this, [a]| {
             let ty = this.ty(a);
             let bits = this.bits(a);

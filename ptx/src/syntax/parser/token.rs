@@ -65,7 +65,11 @@ pub(super) fn literal(input: Input<'_>) -> Parsed<'_, Constant> {
     }
     match literal_value(text) {
         Some(value) => Ok((input.advance(text.len()), value)),
-        None => input.refuse(Error::invalid(format!("{} is not a valid 64-bit number", quote(text)))),
+        None => {
+            let error = Error::invalid(format!("{} is not a valid 64-bit number", quote(text)));
+            let overflows = !text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+            input.refuse(if overflows { error.tolerated() } else { error })
+        }
     }
 }
 

@@ -27,7 +27,7 @@ struct Specifiers {
 }
 
 pub(super) fn at_declaration(input: Input<'_>) -> bool {
-    matches!(peek_dotted(input), ".align" | ".attribute") || space(input).is_ok()
+    matches!(peek_dotted(input), ".align" | ".attribute" | ".tex") || space(input).is_ok()
 }
 
 /// A declaration after its linkage, through its `;`.
@@ -131,6 +131,12 @@ fn declarator<I>(start: Input<'_>, specifiers: Specifiers, name: Spanned<Name>) 
 
 /// The space, alignment and attributes in any order, and then the type.
 fn specifiers(mut input: Input<'_>) -> Parsed<'_, Specifiers> {
+    if let Ok((input, ())) = token(".tex")(input) {
+        // PTX 1's way to declare a texture.
+        let (space, ty) = (StateSpace::Global, Type::Opaque(OpaqueType::Texture));
+        let (input, ()) = alt((token(".u32"), token(".u64"))).parse(input)?;
+        return Ok((input, Specifiers { space, attributes: Vec::new(), align: None, ty }));
+    }
     let (mut declared_space, mut all_attributes, mut declared_align) = (None, Vec::new(), None);
     loop {
         match (peek_dotted(input), declared_space) {

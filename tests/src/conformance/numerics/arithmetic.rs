@@ -45,7 +45,8 @@ fn modes<T: Real>(clamps: &[&'static str]) -> Vec<(String, Round, Finish)> {
         let finishes = Finish::all(T::HAS_FTZ, clamps).into_iter();
         finishes.map(move |(text, finish)| (format!("{rounding}{text}"), round, finish))
     };
-    ROUNDINGS[..if is_half::<T>() { 1 } else { 4 }].iter().flat_map(with).collect()
+    // ptxas gives `.bf16` every mode, and its only instruction that rounds is `fma`.
+    ROUNDINGS[..if is_half::<T>() && T::HAS_FTZ { 1 } else { 4 }].iter().flat_map(with).collect()
 }
 
 pub fn basic<T: Real>() -> Vec<Form> {
