@@ -3,6 +3,7 @@
 use std::fs;
 
 use cuda_sys::driver::CUresult;
+use zluda_tests::conformance::HEADER;
 use zluda_tests::cuda::{Buffer, Module, read};
 use zluda_tests::{Case, Setup, case, get, ok};
 
@@ -25,6 +26,13 @@ pub fn cases() -> Vec<Case> {
     vec![
         compiling(case!(only_kernels_with_fp64_are_emulated).under(Setup::EmulatedGpu), &[]),
         case!(thirds).under(Setup::DryRun("dg2")),
+        case!(thirds).under(Setup::DryRun("tgllp")),
+        compiling(
+            case!(a_kernel_that_spills_gets_more_registers)
+                .under(Setup::DryRun("bmg"))
+                .env("ZLUDA_LOG", "compile"),
+            &["`hoard`…with large registers"],
+        ),
         compiling(
             case!(a_module_without_its_kernel_is_noticed),
             &["did not build kernel `third_f32`…search"],
@@ -44,6 +52,21 @@ fn thirds() {
     let module = Module::load(VARIANTS);
     third(module, "third_f64", 1f64);
     third(module, "third_f32", 1f32);
+}
+
+/// It holds 96 words in each of 32 lanes across a barrier.
+fn a_kernel_that_spills_gets_more_registers() {
+    let each = |line: &dyn Fn(u32) -> String| (0..96).map(line).collect::<String>();
+    let loads = each(&|index| format!("ld.global.u32 word{index}, [address+{}];", 1024 * index));
+    let stores = each(&|index| format!("st.global.u32 [address+{}], word{index};", 1024 * (95 - index)));
+    let module = Module::load(&format!(
+        "{HEADER}.entry hoard(.param .u64 words) {{
+            .reg .b32 thread, word<96>; .reg .b64 address;
+            ld.param.u64 address, [words]; mov.u32 thread, %tid.x; mad.wide.u32 address, thread, 4, address;
+            {loads} bar.warp.sync -1; bar.sync 0; {stores}
+        }}"
+    ));
+    module.kernel("hoard").run(1, 256, &[&Buffer::<u32>::zeroed(96 * 256)]);
 }
 
 fn only_kernels_with_fp64_are_emulated() {

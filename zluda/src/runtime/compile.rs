@@ -120,9 +120,9 @@ impl Recipe {
 
     pub fn load(&self, device: &Device) -> Result<Option<Variant>> {
         // A dump needs the SPIR-V, which the cache does not keep.
-        let cached = CONFIG.dump.is_none().then(|| self.key(device).load()).flatten();
+        let cached = CONFIG.dump.is_none().then(|| self.key(device).load::<(Interface, _)>()).flatten();
         let Some(((interface, seconds), binary)) = cached else { return Ok(None) };
-        let kernel = build(device, Format::Native, &binary, &interface)?;
+        let kernel = build(device, Format::Native, &binary, &flags(device, interface.uses_f64))?;
         Ok(kernel.ok().map(|kernel| Variant { from_cache: true, ..self.variant(interface, kernel, seconds) }))
     }
 
@@ -140,18 +140,36 @@ impl Recipe {
             dump(folder, entry, &key, spirv);
         }
         let start = Instant::now();
-        let kernel =
-            build(device, Format::SpirV, spirv, interface)?.map_err(|error| refusal(entry, error))?;
+        let flags = flags(device, interface.uses_f64);
+        let mut kernel =
+            build(device, Format::SpirV, spirv, &flags)?.map_err(|error| refusal(entry, error))?;
+        let (spilled, mut registers) = (kernel.spilled_bytes()?, "");
+        if spilled > 0
+            && self.fits_large_registers(interface)
+            && let Ok(roomier) =
+                build(device, Format::SpirV, spirv, &format!("{flags} -ze-opt-large-register-file"))?
+            && roomier.spilled_bytes()? < spilled
+        {
+            (kernel, registers) = (roomier, ", with large registers");
+        }
         let driver = start.elapsed();
         if CONFIG.log_compiles {
             let (ours, driver) = (ours.as_millis(), driver.as_millis());
-            c_api::report(format_args!("compiled {entry} {self} ({ours} ms, and {driver} ms in the driver)"));
+            c_api::report(format_args!(
+                "compiled {entry} {self}{registers} ({ours} ms, and {driver} ms in the driver)"
+            ));
         }
         let seconds = (*ours + driver).as_secs_f64();
         if let Ok(binary) = platform::delay_exit().map(|_alive| kernel.native_binary())? {
             key.store(&(interface, seconds), &binary);
         }
         Ok(self.variant(interface.clone(), kernel, seconds))
+    }
+
+    /// The large register file halves the hardware threads of a group. That leaves room for any block in
+    /// sub-groups of 32, and for 256 threads at the narrowest width.
+    fn fits_large_registers(&self, interface: &Interface) -> bool {
+        interface.flattened || self.options.block.is_some_and(|[x, y, z]| x * y * z <= 256)
     }
 
     fn variant(&self, interface: Interface, kernel: ze::Kernel, compile_seconds: f64) -> Variant {
@@ -194,10 +212,10 @@ fn build(
     device: &Device,
     format: Format,
     code: &[u8],
-    interface: &Interface,
+    flags: &str,
 ) -> Result<std::result::Result<ze::Kernel, BuildError>> {
     let c_string = |text: &str| CString::new(text).map_err(|_| Error::UNKNOWN);
-    let (flags, name) = (c_string(&flags(device, interface.uses_f64))?, c_string(ENTRY_POINT)?);
+    let (flags, name) = (c_string(flags)?, c_string(ENTRY_POINT)?);
     let _alive = platform::delay_exit()?;
     let kernel = ze::Kernel::build(&device.ze, format, code, &flags, &name);
     background::pause_before_destructors();

@@ -128,6 +128,15 @@ impl Kernel {
         Ok(kernel)
     }
 
+    /// The memory to which each hardware thread saves registers that it has no room for.
+    pub fn spilled_bytes(&self) -> Result<u32> {
+        let stype = Type::ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES;
+        let mut properties = ze_kernel_properties_t { stype, ..Default::default() };
+        // SAFETY: the kernel is live, and the structure has its `stype`.
+        unsafe { call!(self.module.api, zeKernelGetProperties(self.handle.0, &mut properties)) }?;
+        Ok(properties.spillMemSize)
+    }
+
     pub fn native_binary(&self) -> Result<Vec<u8>> {
         let Module { api, handle } = &self.module;
         // SAFETY: `read` passes room for `size` bytes.
