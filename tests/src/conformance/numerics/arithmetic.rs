@@ -39,18 +39,17 @@ fn is_half<T: Real>() -> bool {
     T::Format::BITS == 16
 }
 
-/// Each rounding mode of the type, with each way to finish.
-fn modes<T: Real>(clamps: &[&'static str]) -> Vec<(String, Round, Finish)> {
+/// Each rounding mode, with each way to finish.
+fn modes<T: Real>(only_nearest: bool, clamps: &[&'static str]) -> Vec<(String, Round, Finish)> {
     let with = |&(rounding, round): &(&'static str, Round)| {
         let finishes = Finish::all(T::HAS_FTZ, clamps).into_iter();
         finishes.map(move |(text, finish)| (format!("{rounding}{text}"), round, finish))
     };
-    // ptxas gives `.bf16` every mode, and its only instruction that rounds is `fma`.
-    ROUNDINGS[..if is_half::<T>() && T::HAS_FTZ { 1 } else { 4 }].iter().flat_map(with).collect()
+    ROUNDINGS[..if only_nearest { 1 } else { 4 }].iter().flat_map(with).collect()
 }
 
 pub fn basic<T: Real>() -> Vec<Form> {
-    let mut modes = modes::<T>(if T::HAS_FTZ { &[".sat"] } else { &[] });
+    let mut modes = modes::<T>(is_half::<T>(), if T::HAS_FTZ { &[".sat"] } else { &[] });
     let implied = modes
         .iter()
         .filter_map(|(text, round, finish)| Some((text.strip_prefix(".rn")?.into(), *round, *finish)));
@@ -74,7 +73,12 @@ fn fused<T: Real>(opcode: &str) -> Vec<Form> {
         });
         if is_bare && opcode == "fma" { form.random(hard_sum::<T>) } else { form }
     };
-    modes::<T>(&clamps.into_iter().flatten().collect::<Vec<_>>()).into_iter().map(form).collect()
+    // ptxas gives `fma.bf16` every mode.
+    let only_nearest = is_half::<T>() && T::HAS_FTZ;
+    modes::<T>(only_nearest, &clamps.into_iter().flatten().collect::<Vec<_>>())
+        .into_iter()
+        .map(form)
+        .collect()
 }
 
 /// A clamped number times a constant, plus another. Where the addend dominates, the compiler takes a short cut.
@@ -132,7 +136,7 @@ fn quotients<T: Real>() -> Vec<Form> {
             lanewise::<T, 1>(format!("sqrt{text}"), move |[a]| finish.apply(sqrt(a, round))).also(squares),
         ]
     };
-    modes::<T>(&[]).into_iter().flat_map(forms).collect()
+    modes::<T>(false, &[]).into_iter().flat_map(forms).collect()
 }
 
 fn sqrt<S: Semantics>(a: IeeeFloat<S>, round: Round) -> IeeeFloat<S> {
