@@ -81,7 +81,8 @@ pub struct Options {
     /// What to tune for. The code is right on either.
     pub processor: Processor,
     /// A promise that the kernel can reach no allocation of [`LARGE_ALLOCATION`] bytes or more. A 32-bit index
-    /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses.
+    /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses. Only
+    /// code for a CPU gains from it.
     pub small_allocations: bool,
     /// A promise that every launch has these values, which become constants. Results stay the same, to the bit.
     /// [`Interface::worth_knowing`] lists the quantities that matter.

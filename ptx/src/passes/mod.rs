@@ -83,8 +83,10 @@ pub fn run(
     after("layout", module)?;
     for_each_function(module, window_pointers::run);
     after("window_pointers", module)?;
-    strides::run(module.kernel_mut(), shape, options.small_allocations);
-    after("strides", module)?;
+    if options.processor == Processor::Cpu {
+        strides::run(module.kernel_mut(), shape, options.small_allocations);
+        after("strides", module)?;
+    }
     Ok(shape)
 }
 

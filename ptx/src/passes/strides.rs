@@ -2,7 +2,7 @@
 //! thread's innermost index.
 //!
 //! PTX's index arithmetic wraps around, which hides the even steps from the driver's compiler. A CPU then
-//! gathers what it could have loaded, and a GPU repeats in every lane what it could have computed once.
+//! gathers what it could have loaded. A GPU gathers anyway, and takes fewer instructions without this.
 
 use cranelift_entity::SecondaryMap;
 

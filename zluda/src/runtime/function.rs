@@ -41,7 +41,8 @@ impl Function {
             max_argument_bytes: device.ze.max_argument_bytes,
             stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
             processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
-            small_allocations: memory::are_all_small()
+            small_allocations: !device.ze.is_gpu
+                && memory::are_all_small()
                 && self.entry.code.program.data().size < LARGE_ALLOCATION,
             ..Options::default()
         };
