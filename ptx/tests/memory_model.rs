@@ -102,14 +102,21 @@ fn loads_and_stores_keep_their_ordering_and_scope() {
 #[test]
 fn sizes_without_atomics_are_fenced_on_the_right_side() {
     for (scope, level) in SCOPES {
-        check(
-            &format!("ld.acquire.{scope}.global.v4.u32 {{a, b, _, _}}, [p]"),
-            &format!("Load volatile; MemoryBarrier {level} acquire"),
-        );
+        let [acquire, release] = ["acquire", "release"].map(|order| format!("MemoryBarrier {level} {order}"));
+        // Beyond the block, the access itself has to get past the cache.
+        let (drop_stale, send_on) = if scope == "cta" {
+            Default::default()
+        } else {
+            (format!("{acquire}; "), format!("; {release}"))
+        };
+        let load = |order| format!("ld.{order}.{scope}.global.v4.u32 {{a, b, _, _}}, [p]");
+        check(&load("relaxed"), &format!("{drop_stale}Load volatile"));
+        check(&load("acquire"), &format!("{drop_stale}Load volatile; {acquire}"));
         for store in ["v4.u32 [p], {a, a, a, a}", "u8 [p], a"] {
+            check(&format!("st.relaxed.{scope}.global.{store}"), &format!("Store volatile{send_on}"));
             check(
                 &format!("st.release.{scope}.global.{store}"),
-                &format!("MemoryBarrier {level} release; Store volatile"),
+                &format!("{release}; Store volatile{send_on}"),
             );
         }
     }

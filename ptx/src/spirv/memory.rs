@@ -32,6 +32,7 @@ impl FunctionWriter<'_> {
             let operands = [pointer, self.scope(scope), self.semantics(ordering)];
             return self.compute(Core::AtomicLoad, ty, references(&operands));
         }
+        self.pass_the_cache(access, Ordering::Acquire);
         let operands = [Operand::IdRef(pointer)].into_iter().chain(self.memory_operands(access, data));
         let loaded = self.compute(Core::Load, ty, operands);
         if let Consistency::Atomic(ordering, scope) = access.consistency {
@@ -52,6 +53,19 @@ impl FunctionWriter<'_> {
         }
         let memory_operands = self.memory_operands(access, data);
         self.perform(Core::Store, references(&[pointer, value]).chain(memory_operands));
+        self.pass_the_cache(access, Ordering::Release);
+    }
+
+    /// On a GPU, a fence before a volatile load drops the stale copy that it could hit, and one after a store
+    /// sends that on to other blocks. A thread that polls in a loop could otherwise wait for ever.
+    fn pass_the_cache(&mut self, access: Access, ordering: Ordering) {
+        if let (
+            Consistency::Atomic(_, scope @ (Scope::Device | Scope::System)),
+            Space::Global | Space::Generic,
+        ) = (access.consistency, access.space)
+        {
+            self.fence(ordering, scope);
+        }
     }
 
     /// Returns a pointer to the data, and the data's type.
