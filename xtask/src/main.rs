@@ -30,8 +30,8 @@ enum Command {
     Demo,
     /// Check everything that CI checks
     Test {
-        /// Only run the tests whose names contain one of these
-        filters: Vec<String>,
+        /// Only run the tests whose names contain this
+        filter: Option<String>,
     },
     /// Build NVIDIA's samples, run them on the CPU device, and compile their kernels for Intel's GPUs
     Samples(samples::Options),
@@ -57,7 +57,7 @@ fn run(command: Command) -> Result<()> {
         Command::Build(options) => stage::build_command(&options),
         Command::Install(options) => stage::install_command(&options),
         Command::Demo => demo::run(),
-        Command::Test { filters } => test::run(&filters),
+        Command::Test { filter } => test::run(filter.as_deref()),
         Command::Samples(options) => samples::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Generate { part } => generate::run(part),

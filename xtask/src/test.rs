@@ -7,15 +7,15 @@ use crate::stage::{self, Profile};
 use crate::{environment, samples};
 
 /// Everything uses the dev profile, so that a fresh clone compiles each crate once.
-pub fn run(filters: &[String]) -> Result<()> {
+pub fn run(filter: Option<&str>) -> Result<()> {
     let sh = crate::shell()?;
-    let everything = filters.is_empty();
+    let everything = filter.is_none();
     if everything {
         cmd!(sh, "cargo fmt --all --check").run()?;
         cmd!(sh, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
     }
     let variables = environment::for_tests(&stage::build(Profile::Debug)?)?;
-    cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- {filters...}").envs(variables).run()?;
+    cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- {filter...}").envs(variables).run()?;
     if everything {
         samples::run(&samples::Options::ci())?;
     }
