@@ -136,7 +136,12 @@ fn quotients<T: Real>() -> Vec<Form> {
             lanewise::<T, 1>(format!("sqrt{text}"), move |[a]| finish.apply(sqrt(a, round))).also(squares),
         ]
     };
-    modes::<T>(false, &[]).into_iter().flat_map(forms).collect()
+    // The manual has no `.ftz` for `rcp.f64`, but ptxas takes it.
+    let flushed = ROUNDINGS.into_iter().filter(|_| !T::HAS_FTZ).map(|(rounding, round)| {
+        let finish = Finish { ftz: true, ..Finish::NONE };
+        lanewise::<T, 1>(format!("rcp{rounding}.ftz"), move |[a]| finish.apply(one.div_r(a, round).value))
+    });
+    modes::<T>(false, &[]).into_iter().flat_map(forms).chain(flushed).collect()
 }
 
 fn sqrt<S: Semantics>(a: IeeeFloat<S>, round: Round) -> IeeeFloat<S> {

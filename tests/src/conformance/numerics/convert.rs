@@ -166,6 +166,13 @@ pub fn bf16() -> Vec<Form> {
         from_integers::<Bf16>(),
         same::<Bf16>(),
         wider::<f64, Bf16>(),
+        // ptxas takes a rounding mode here too, though nothing can be lost.
+        modes::<f32, Bf16>("")
+            .map(|(text, round, finish)| float::<f32, Bf16>(&text, round, finish))
+            .collect(),
+        modes::<f64, Bf16>("")
+            .map(|(text, round, finish)| float::<f64, Bf16>(&text, round, finish))
+            .collect(),
         narrower::<Bf16, f64>(),
         wider::<F16, Bf16>(),
         wider::<Bf16, F16>(),

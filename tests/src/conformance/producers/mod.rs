@@ -1,6 +1,6 @@
 //! The idioms of producers that are too heavy to run here, and the forms that PTX text can take.
 
-use super::{Bf16, Case, Expect, F16, Form, Operand};
+use super::{Case, F16, Form};
 use crate::cuda::{Buffer, Module, read};
 use crate::fails;
 
@@ -23,22 +23,12 @@ pub fn cases() -> Vec<Case> {
 
 /// ptxas takes these, and they can mean only one thing.
 fn beyond_the_manual() -> Vec<Form> {
-    let flush = |a: f64| if a.is_subnormal() { 0.0_f64.copysign(a) } else { a };
     let clamp = |a: u64| (a as i32).clamp(0, 0xffff) as u64;
     vec![
-        Form::new("rcp.rn.ftz.f64", move |a: f64| same_number(flush(flush(a).recip()))),
-        Form::new("cvt.rn.f32.bf16", |a: Bf16| same_number(f32::from_bits(u32::from(a.0) << 16))),
         Form::new("cvt.pack.sat.u16.s32", move |a, b| clamp(a) << 16 | clamp(b)),
         Form::new("and.pred %0|_, %1, %2;", |a: bool, b: bool| a && b),
         Form::new(".reg .b16 zero; mov.b16 zero, 0; setp.eq.f16 %0|_, %1, zero;", |a: F16| a.0 << 1 == 0),
     ]
-}
-
-fn same_number<T: Operand + Into<f64>>(number: T) -> Expect<T> {
-    match number.into().is_nan() {
-        true => Expect::such_that("NaN", |got: T| got.into().is_nan()),
-        false => Expect::Exactly(number),
-    }
 }
 
 fn ptx_1_3(module: Module) {
