@@ -230,12 +230,13 @@ pub struct Interface {
 
 /// The Level Zero flags with which to build a kernel. fp64 must be emulated if the kernel
 /// [uses it](Interface::uses_f64) and the device has none.
-pub fn build_flags(emulate_f64: bool) -> String {
+pub fn build_flags(uses_f64: bool, device_has_f64: bool) -> String {
     // Without the first, pointer arguments on older GPUs reach only 4 GiB, and only their own allocation.
     let always = "-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt";
-    // Tiger Lake's driver ignores the first of these.
-    let emulation = "-ze-fp64-gen-emu -igc_opts 'EnableDPEmulation=1'";
-    if emulate_f64 { format!("{always} {emulation}") } else { always.into() }
+    // Tiger Lake needs this to emulate, and the compiler reads it only in a process's first build.
+    let allow = if device_has_f64 { "" } else { " -igc_opts 'EnableDPEmulation=1'" };
+    let emulate = if uses_f64 && !device_has_f64 { " -ze-fp64-gen-emu" } else { "" };
+    format!("{always}{allow}{emulate}")
 }
 
 /// A translated kernel.

@@ -108,10 +108,10 @@ impl Flags {
         let mut flags = Self::default();
         for flag in text.split_whitespace() {
             match flag {
-                "-ze-fp64-gen-emu" | "'EnableDPEmulation=1'" => flags.emulate_f64 = true,
+                "-ze-fp64-gen-emu" => flags.emulate_f64 = true,
                 "-ze-fp32-correctly-rounded-divide-sqrt" => flags.round_correctly = true,
-                // The options of Intel's GPU compiler follow as a word of their own.
-                "-igc_opts" => {}
+                // One family of Intel's GPUs needs this besides.
+                "-igc_opts" | "'EnableDPEmulation=1'" => {}
                 // These choose among a GPU's addressing modes and register files.
                 "-ze-opt-greater-than-4GB-buffer-required"
                 | "-ze-opt-has-buffer-offset-arg"

@@ -29,7 +29,7 @@ fn main() -> Result<()> {
             Ok(())
         }
         [option] if option == "--flags" => {
-            println!("{}", ptx::abi::build_flags(true));
+            println!("{}", ptx::abi::build_flags(true, false));
             Ok(())
         }
         [driver, family, files @ ..] => {
@@ -74,7 +74,7 @@ impl Gpu {
 
     /// The bytes that the module's kernel spills.
     fn compile(&self, spirv: &[u8]) -> Result<u32> {
-        let flags = CString::new(ptx::abi::build_flags(!self.has_f64 && uses_f64(spirv)))?;
+        let flags = CString::new(ptx::abi::build_flags(uses_f64(spirv), self.has_f64))?;
         let description = ze_module_desc_t {
             stype: ze_structure_type_t::ZE_STRUCTURE_TYPE_MODULE_DESC,
             format: ze_module_format_t::ZE_MODULE_FORMAT_IL_SPIRV,

@@ -47,11 +47,11 @@ fn third<T: bytemuck::Pod>(module: Module, name: &str, value: T) -> T {
     out.to_vec()[0]
 }
 
-/// Both kernels build and launch on a GPU that has no fp64.
+/// Both kernels build and launch on a GPU that has no fp64, even if the first build needs none.
 fn thirds() {
     let module = Module::load(VARIANTS);
-    third(module, "third_f64", 1f64);
     third(module, "third_f32", 1f32);
+    third(module, "third_f64", 1f64);
 }
 
 /// It holds 96 words in each of 32 lanes across a barrier.

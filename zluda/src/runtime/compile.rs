@@ -205,7 +205,7 @@ impl fmt::Display for Recipe {
 }
 
 fn flags(device: &Device, uses_f64: bool) -> String {
-    ptx::abi::build_flags(uses_f64 && !device.ze.has_f64)
+    ptx::abi::build_flags(uses_f64, device.ze.has_f64)
 }
 
 fn build(

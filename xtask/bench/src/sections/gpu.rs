@@ -113,7 +113,7 @@ impl Ocloc {
 
     /// Compiles SPIR-V or OpenCL C in `folder`, unless that already holds the result, and leaves `folder.asm`.
     fn compile(&self, family: &str, folder: &Path, file: &str, input: &[u8]) -> Result<Code> {
-        let (Self { program, libraries }, flags) = (self, abi::build_flags(false));
+        let (Self { program, libraries }, flags) = (self, abi::build_flags(false, family != "dg2"));
         let recipe = [format!("{program:?} {flags} {}\n", opencl::FLAGS).as_bytes(), input].concat();
         let sh = Shell::new()?;
         sh.change_dir(folder);
