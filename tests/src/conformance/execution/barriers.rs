@@ -7,6 +7,7 @@ pub fn cases() -> Vec<Case> {
         case("barriers", whole_block()),
         case("reducing_barriers", reducing()),
         case("named_barriers", named()),
+        case("arrivals_and_exits", arrivals_and_exits()),
     ]
 }
 
@@ -183,5 +184,42 @@ fn named() -> Vec<Probe> {
             ),
             |Thread { t, .. }| [t ^ 32, 64],
         ),
+    ]
+}
+
+/// Barriers for all threads excuse those that have exited, also where others only arrive.
+fn arrivals_and_exits() -> Vec<Probe> {
+    let whole_warps = "add.u32 e, threads, 31; and.b32 e, e, -32;";
+    vec![
+        // The second warp arrives and exits, and must not stand in for the third, which is slow.
+        Probe::new(
+            "one_waits_two_arrive_the_rest_exit",
+            128,
+            format!(
+                "{whole_warps} st.shared.u32 [cell], 0; bar.sync 0;
+                 setp.ge.u32 p, t, 96; @p exit; setp.lt.u32 p, t, 32; @p bra wait; setp.lt.u32 p, t, 64; @p bra arrive;
+                 slow: bar.sync 2, 32; add.u32 a, a, 1; setp.lt.u32 p, a, 9; @p bra slow;
+                 arrive: st.shared.u32 [cell], t; bar.arrive 1, e; exit;
+                 wait: barrier.sync 1; add.u32 c, t, 32; {READ} keep b; add.u32 c, t, 64; {READ} keep b;"
+            ),
+            |Thread { t, .. }| if t < 32 { vec![t + 32, t + 64] } else { vec![] },
+        )
+        .also(&[[100, 1, 1], [32, 32, 1]]),
+        Probe::new(
+            "pipeline_that_loses_a_warp_each_round",
+            160,
+            format!(
+                "{whole_warps} setp.lt.u32 p, t, 32; @p bra produce; and.b32 c, t, 31;
+                 consume: barrier.sync 1; {READ} keep b; bar.arrive 2, e;
+                 add.u32 a, a, 1; shr.u32 d, t, 5; setp.lt.u32 p, a, d; @p bra consume; exit;
+                 produce: mad.lo.u32 b, a, 100, t; st.shared.u32 [cell], b; bar.arrive 1, e; barrier.sync 2;
+                 add.u32 a, a, 1; setp.lt.u32 p, a, 6; @p bra produce; keep a;"
+            ),
+            |Thread { t, warp, .. }| match warp {
+                0 => vec![6],
+                _ => (0..warp).map(|round| 100 * round + t % 32).collect(),
+            },
+        )
+        .also(&[[7, 10, 1]]),
     ]
 }

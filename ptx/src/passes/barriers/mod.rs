@@ -1,13 +1,17 @@
 //! Builds CUDA's counting and named barriers from the plain one, warp operations and shared memory.
 
+mod roll_call;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::roll_call::RollCall;
 use super::promote_variables;
 use crate::abi::WARP_SIZE;
 use crate::analysis::Cfg;
 use crate::ir::*;
 
 const NAMED_BARRIERS: u64 = 16;
+const MOST_WARPS: u64 = 32;
 /// The state of a named barrier has the warps that have arrived in these bits, and its generation above.
 const ARRIVED: u64 = 0xffff;
 
@@ -26,12 +30,10 @@ pub fn run(module: &mut Module, block: Option<[u32; 3]>) {
             Op::BarrierCount => (true, Some(args[2])),
             _ => return None,
         };
+        let is_whole = is_for_whole_block(builder, args[1], whole_block);
+        let may_arrive = arrivals.may_meet(builder.function.as_constant(args[0]));
         // A barrier at which the whole block waits needs no name.
-        let is_plain = if wait && !arrivals.may_meet(builder.function.as_constant(args[0])) {
-            is_for_whole_block(builder, args[1], whole_block)
-        } else {
-            builder.bool(false)
-        };
+        let is_plain = if wait && !may_arrive { is_whole } else { builder.bool(false) };
         when_possible(builder, is_plain, |builder| match predicate {
             Some(predicate) => {
                 let total = count(builder, memory.start(Part::Counter), counted_before, predicate);
@@ -41,8 +43,11 @@ pub fn run(module: &mut Module, block: Option<[u32; 3]>) {
         });
         let is_named = builder.not(is_plain);
         when_possible(builder, is_named, |builder| {
-            let barrier =
-                Named { state: word_of(builder, memory.start(Part::States), args[0]), threads: args[1] };
+            let barrier = Named {
+                state: word_of(builder, memory.start(Part::States), args[0]),
+                threads: args[1],
+                roll_call: may_arrive.then(|| (is_whole, RollCall::new(builder, &mut memory, args[0]))),
+            };
             let Some(predicate) = predicate else { return barrier.arrive(builder, wait) };
             let counter = word_of(builder, memory.start(Part::NamedCounters), args[0]);
             let total = barrier.count(builder, counter, predicate);
@@ -50,6 +55,9 @@ pub fn run(module: &mut Module, block: Option<[u32; 3]>) {
         });
         Some(results.iter().map(|_| builder.get(counted)).collect())
     });
+    if memory.starts.contains_key(&Part::GoneWarps) {
+        roll_call::record_exits(kernel, &mut memory);
+    }
     if !memory.words.is_empty() {
         kernel.prepend(Block::ENTRY, |builder| memory.clear(builder));
     }
@@ -86,7 +94,8 @@ impl WholeBlockArrivals {
         let cfg = Cfg::new(kernel);
         let barriers = || kernel.insts_in(cfg.order()).filter(|inst| inst.op.is_barrier());
         let is_partial = |threads| {
-            kernel.as_constant(threads).zip(whole_block).is_some_and(|(threads, all)| threads < all.into())
+            let is_fewer = |(threads, all): (u64, u32)| threads != 0 && threads < all.into();
+            kernel.as_constant(threads).zip(whole_block).is_some_and(is_fewer)
         };
         let ids: FxHashSet<_> = barriers()
             .filter(|inst| inst.op == Op::NamedBarrier { wait: false } && !is_partial(inst.args[1]))
@@ -113,6 +122,9 @@ enum Part {
     Counter,
     States,
     NamedCounters,
+    PresentWarps,
+    GoneWarps,
+    ExitedLanes,
 }
 
 /// The shared memory of the barriers. Each part gets its room when it is first needed.
@@ -125,7 +137,11 @@ struct Memory<'a> {
 impl Memory<'_> {
     fn start(&mut self, part: Part) -> u64 {
         *self.starts.entry(part).or_insert_with(|| {
-            let count = if part == Part::Counter { 1 } else { NAMED_BARRIERS };
+            let count = match part {
+                Part::Counter | Part::GoneWarps => 1,
+                Part::States | Part::NamedCounters | Part::PresentWarps => NAMED_BARRIERS,
+                Part::ExitedLanes => MOST_WARPS,
+            };
             let start = self.shared.reserve(4 * count, 4);
             self.words.extend((0..count).map(|index| start + 4 * index));
             start
@@ -166,50 +182,56 @@ fn word_of(builder: &mut Builder, first: u64, id: Value) -> Value {
     builder.add(offset, first)
 }
 
+fn ordered(ordering: Ordering) -> Access {
+    Access { space: Space::Shared, consistency: Consistency::Atomic(ordering, Scope::Block) }
+}
+
 #[derive(Clone, Copy)]
 struct Named {
     state: Value,
-    /// Zero for the whole block.
     threads: Value,
+    /// Takes the count's place where the condition says that the barrier is for the whole block.
+    roll_call: Option<(Value, RollCall)>,
 }
 
 impl Named {
-    /// One lane arrives for its warp, and spins until the last warp has started the next generation.
+    /// One lane arrives for its warp.
     fn arrive(self, builder: &mut Builder, wait: bool) {
-        let ordered = |ordering| Access {
-            space: Space::Shared,
-            consistency: Consistency::Atomic(ordering, Scope::Block),
-        };
-        let (is_all, all) = (builder.equal(self.threads, 0), builder.threads_in_block());
-        let threads = builder.select(is_all, all, self.threads);
-        let rounded_up = builder.add(threads, u64::from(WARP_SIZE - 1));
-        let warps = builder.binary(Binary::UDiv, rounded_up, u64::from(WARP_SIZE));
-
         let (everyone, yes) = (builder.i32(u32::MAX), builder.bool(true));
         builder.emit(Op::Warp(Collective::Sync), &[everyone], &[]);
         let present = builder.warp_ballot(everyone, yes);
         let (leader, lane) = (builder.highest_bit(present), builder.lane());
         let is_leader = builder.equal(lane, leader);
         builder.when(is_leader, |builder| {
-            let access = ordered(Ordering::AcquireRelease);
-            let old = builder.atomic_update(access, self.state, Type::I32, |builder, old| {
-                let joined = builder.add(old, 1);
-                let arrived = builder.and(joined, ARRIVED);
-                let is_last = builder.equal(arrived, warps);
-                let full = builder.or(old, ARRIVED);
-                let next_generation = builder.add(full, 1);
-                builder.select(is_last, next_generation, joined)
-            });
-            if wait {
-                builder.repeat([], |builder, []| {
-                    let now = builder.load(ordered(Ordering::Acquire), self.state, Type::I32);
-                    let difference = builder.xor(now, old);
-                    (builder.less(false, difference, ARRIVED + 1), [])
-                });
-            }
+            let Some((is_whole, roll_call)) = self.roll_call else { return self.count_warp(builder, wait) };
+            when_possible(builder, is_whole, |builder| roll_call.answer(builder, wait));
+            let is_partial = builder.not(is_whole);
+            when_possible(builder, is_partial, |builder| self.count_warp(builder, wait));
         });
         if wait {
             builder.emit(Op::Warp(Collective::Sync), &[everyone], &[]);
+        }
+    }
+
+    /// Waiting is a spin until the last warp has started the next generation.
+    fn count_warp(self, builder: &mut Builder, wait: bool) {
+        let rounded_up = builder.add(self.threads, u64::from(WARP_SIZE - 1));
+        let warps = builder.binary(Binary::UDiv, rounded_up, u64::from(WARP_SIZE));
+        let access = ordered(Ordering::AcquireRelease);
+        let old = builder.atomic_update(access, self.state, Type::I32, |builder, old| {
+            let joined = builder.add(old, 1);
+            let arrived = builder.and(joined, ARRIVED);
+            let is_last = builder.equal(arrived, warps);
+            let full = builder.or(old, ARRIVED);
+            let next_generation = builder.add(full, 1);
+            builder.select(is_last, next_generation, joined)
+        });
+        if wait {
+            builder.repeat([], |builder, []| {
+                let now = builder.load(ordered(Ordering::Acquire), self.state, Type::I32);
+                let difference = builder.xor(now, old);
+                (builder.less(false, difference, ARRIVED + 1), [])
+            });
         }
     }
 
