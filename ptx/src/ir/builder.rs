@@ -224,6 +224,12 @@ impl<'f> Builder<'f> {
         self.input(Input::FlatThreadIndex)
     }
 
+    /// The warp's index in its block.
+    pub fn warp_index(&mut self) -> Value {
+        let index = self.flat_thread_index();
+        self.ushr(index, u64::from(WARP_SIZE.ilog2()))
+    }
+
     pub fn lane(&mut self) -> Value {
         let index = self.flat_thread_index();
         self.and(index, u64::from(WARP_SIZE - 1))

@@ -2,7 +2,6 @@
 
 use super::{Lowering, Result};
 use crate::Error;
-use crate::abi::WARP_SIZE;
 use crate::ir::{Binary, Conversion, Input, MAX_THREADS, Op, Type, Value};
 use crate::support::Gap;
 
@@ -41,10 +40,7 @@ impl Lowering<'_> {
         };
         Ok(Some(match name {
             "%laneid" => self.lane(),
-            "%warpid" => {
-                let index = self.flat_thread_index();
-                self.ushr(index, u64::from(WARP_SIZE.ilog2()))
-            }
+            "%warpid" => self.warp_index(),
             "%nwarpid" => self.i32(WARPS_PER_MULTIPROCESSOR),
             // A thread cannot tell where it runs, so all seem to share one multiprocessor.
             "%smid" => self.i32(0),

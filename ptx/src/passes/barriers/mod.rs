@@ -11,7 +11,6 @@ use crate::analysis::Cfg;
 use crate::ir::*;
 
 const NAMED_BARRIERS: u64 = 16;
-const MOST_WARPS: u64 = 32;
 /// The state of a named barrier has the warps that have arrived in these bits, and its generation above.
 const ARRIVED: u64 = 0xffff;
 
@@ -140,7 +139,7 @@ impl Memory<'_> {
             let count = match part {
                 Part::Counter | Part::GoneWarps => 1,
                 Part::States | Part::NamedCounters | Part::PresentWarps => NAMED_BARRIERS,
-                Part::ExitedLanes => MOST_WARPS,
+                Part::ExitedLanes => (MAX_THREADS / WARP_SIZE).into(),
             };
             let start = self.shared.reserve(4 * count, 4);
             self.words.extend((0..count).map(|index| start + 4 * index));

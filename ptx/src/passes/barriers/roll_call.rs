@@ -23,7 +23,7 @@ impl RollCall {
 
     /// For one lane of the warp. Its bit stays set until the barrier opens.
     pub fn answer(self, builder: &mut Builder, wait: bool) {
-        let warp = warp_index(builder);
+        let warp = builder.warp_index();
         let own = bit(builder, warp);
         self.join(builder, own);
         if wait {
@@ -73,7 +73,7 @@ pub fn record_exits(kernel: &mut Function, memory: &mut Memory) {
     }
     kernel.prepend(leave, |builder| {
         let access = ordered(Ordering::AcquireRelease);
-        let (warp, one) = (warp_index(builder), builder.i32(1));
+        let (warp, one) = (builder.warp_index(), builder.i32(1));
         let offset = builder.mul(warp, 4);
         let count = builder.add(offset, counts);
         let before = builder.atomic(Atomic::Add, access, count, one);
@@ -91,12 +91,7 @@ pub fn record_exits(kernel: &mut Function, memory: &mut Memory) {
     });
 }
 
-fn warp_index(builder: &mut Builder) -> Value {
-    let thread = builder.flat_thread_index();
-    builder.binary(Binary::UDiv, thread, u64::from(WARP_SIZE))
-}
-
 fn bit(builder: &mut Builder, index: Value) -> Value {
     let one = builder.i32(1);
-    builder.binary(Binary::Shl, one, index)
+    builder.shl(one, index)
 }
