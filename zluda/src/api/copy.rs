@@ -141,14 +141,25 @@ macro_rules! sides {
     };
 }
 
-unsafe fn strided([to, from]: [Side; 2], extent: [usize; 3], stream: &Stream, mode: Mode) -> Result {
+/// What a copy moves, and what it claims of its destination and its source. An empty one is not checked.
+fn resolve([to, from]: [Side; 2], extent: [usize; 3]) -> Result<(Transfer, [Claim; 2])> {
     if extent.contains(&0) {
-        return Ok(());
+        return Ok((Transfer::linear(0, 0, 0), [Unknown; 2]));
     }
     let ((to, to_claim), (from, from_claim)) = (to.resolve(extent)?, from.resolve(extent)?);
-    let transfer = Transfer { to, from, extent: extent.map(|size| size as u64) };
+    Ok((Transfer { to, from, extent: extent.map(|size| size as u64) }, [to_claim, from_claim]))
+}
+
+/// [`resolve`], for the structure that describes any copy.
+pub(super) fn resolve_3d(copy: &CUDA_MEMCPY3D) -> Result<(Transfer, [Claim; 2])> {
+    require!(copy.srcLOD == 0 && copy.dstLOD == 0, "srcLOD and dstLOD must be zero");
+    resolve(sides!(copy), [copy.WidthInBytes, copy.Height, copy.Depth])
+}
+
+unsafe fn strided(sides: [Side; 2], extent: [usize; 3], stream: &Stream, mode: Mode) -> Result {
+    let (transfer, claims) = resolve(sides, extent)?;
     // SAFETY: the caller vouches for its own memory.
-    unsafe { copy::copy(stream, transfer, [to_claim, from_claim], mode) }
+    unsafe { copy::copy(stream, transfer, claims, mode) }
 }
 
 unsafe fn plane(copy: &CUDA_MEMCPY2D, stream: Stream, mode: Mode) -> Result {
@@ -157,8 +168,9 @@ unsafe fn plane(copy: &CUDA_MEMCPY2D, stream: Stream, mode: Mode) -> Result {
 }
 
 unsafe fn volume(copy: &CUDA_MEMCPY3D, stream: Stream, mode: Mode) -> Result {
+    let (transfer, claims) = resolve_3d(copy)?;
     // SAFETY: the caller vouches for its own memory.
-    unsafe { strided(sides!(copy), [copy.WidthInBytes, copy.Height, copy.Depth], &stream, mode) }
+    unsafe { copy::copy(&stream, transfer, claims, mode) }
 }
 
 unsafe fn peer_volume(copy: &CUDA_MEMCPY3D_PEER, stream: Stream, mode: Mode) -> Result {

@@ -123,20 +123,23 @@ unsafe fn copy_3d_between_devices(parameters: *const cudaMemcpy3DPeerParms, orde
 unsafe fn copy_3d(parameters: *const cudaMemcpy3DParms, order: Order) -> Result<()> {
     context::enter()?;
     // SAFETY: the program passes its parameters.
-    let parameters = unsafe { load(parameters) }?;
-    let cudaMemcpy3DParms { srcPos, srcPtr, dstPos, dstPtr, extent, .. } = parameters;
+    let copy = driver_form(&unsafe { load(parameters) }?)?;
+    in_order!(order, cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DAsync_v2(&copy))
+}
+
+/// The same copy, as the driver describes it.
+pub(super) fn driver_form(parameters: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
+    let cudaMemcpy3DParms { srcPos, srcPtr, dstPos, dstPtr, extent, .. } = *parameters;
     let (source, target) = ends(parameters.kind)?;
     if !parameters.srcArray.is_null() || !parameters.dstArray.is_null() {
         let message = "copies of CUDA arrays are not implemented; use pitched memory";
         return Err(explained(cudaError_t::cudaErrorNotSupported, message));
     }
-    if [extent.width, extent.height, extent.depth].contains(&0) {
-        return Ok(());
-    }
-    if extent.width > srcPtr.pitch.min(dstPtr.pitch) {
+    let is_empty = [extent.width, extent.height, extent.depth].contains(&0);
+    if !is_empty && extent.width > srcPtr.pitch.min(dstPtr.pitch) {
         return Err(cudaError_t::cudaErrorInvalidPitchValue);
     }
-    let copy = CUDA_MEMCPY3D {
+    Ok(CUDA_MEMCPY3D {
         srcXInBytes: srcPos.x,
         srcY: srcPos.y,
         srcZ: srcPos.z,
@@ -157,8 +160,7 @@ unsafe fn copy_3d(parameters: *const cudaMemcpy3DParms, order: Order) -> Result<
         Height: extent.height,
         Depth: extent.depth,
         ..Default::default()
-    };
-    in_order!(order, cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DAsync_v2(&copy))
+    })
 }
 
 unsafe fn copy_to_symbol(
