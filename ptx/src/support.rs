@@ -28,6 +28,9 @@ pub const VARIANTS: &[(Opcode, Word, Gap)] = &[
     (Opcode::Barrier, Word::Cluster, Gap::Architecture(90)),
     (Opcode::Cp, Word::Bulk, Gap::Architecture(90)),
     (Opcode::Fence, Word::Async, Gap::Architecture(90)),
+    (Opcode::Mbarrier, Word::CompleteTx, Gap::Architecture(90)),
+    (Opcode::Mbarrier, Word::ExpectTx, Gap::Architecture(90)),
+    (Opcode::Mbarrier, Word::TryWait, Gap::Architecture(90)),
     (Opcode::Prefetch, Word::Tensormap, Gap::Architecture(90)),
     (Opcode::Red, Word::Async, Gap::Architecture(90)),
     (Opcode::St, Word::Async, Gap::Architecture(90)),
@@ -41,8 +44,6 @@ pub fn gap(opcode: Opcode) -> Option<Gap> {
         Tex | Tld4 | Txq | Istypep => Gap::Feature("textures"),
         Suld | Sust | Sured | Suq => Gap::Feature("surfaces"),
         Wmma | Mma | Ldmatrix | Movmatrix => Gap::Feature("matrix instructions"),
-        Cp => Gap::Feature("asynchronous copies"),
-        Mbarrier => Gap::Feature("barrier objects in memory"),
         Multimem | Mapa | Getctarank | Tensormap | Griddepcontrol | Elect | Stmatrix | Wgmma | Setmaxnreg => {
             Gap::Architecture(90)
         }

@@ -65,7 +65,9 @@ impl Lowering<'_> {
             Createpolicy => self.createpolicy(instruction),
             Atom | Red => self.atom_or_red(instruction),
             Membar | Fence => self.fence(instruction),
+            Cp => self.cp_async(instruction),
 
+            Mbarrier => self.mbarrier(instruction),
             Bar | Barrier => self.barrier(instruction),
             Shfl => self.shfl(instruction),
             Vote => self.vote(instruction),

@@ -4,6 +4,7 @@
 //! that it understands, and any that is left over is an error: nothing is ignored.
 
 mod address;
+mod async_copy;
 mod atomic;
 mod barrier;
 mod bits;
@@ -17,6 +18,7 @@ mod function;
 mod instruction;
 mod integer;
 mod legacy;
+mod mbarrier;
 mod memory;
 mod modifiers;
 mod movement;

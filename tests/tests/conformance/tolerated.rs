@@ -15,7 +15,7 @@ pub fn cases() -> Vec<Case> {
 
 const DECLARATIONS: &str = "
     .global .u32 array[4]; .extern .global .u32 elsewhere; .func f() { ret; } .extern .func vprintf();
-    .global .texref texture = { filter_mode = nearest }; .global .surfref surface; .shared .b64 barrier;";
+    .global .texref texture = { filter_mode = nearest }; .global .surfref surface;";
 
 const STATEMENTS: &[&str] = &[
     // Features that we lack.
@@ -24,8 +24,6 @@ const STATEMENTS: &[&str] = &[
     "suld.b.1d.b32.trap {a}, [surface, {a}]",
     "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {a}, [a]",
     "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {a, a}, {a}, {a}, {a, a}",
-    "cp.async.ca.shared.global.L2::128B [a], [x], 4, p",
-    "mbarrier.arrive.noComplete.shared.b64 _, [barrier], 1",
     // Symbols that are not there, or not as declared.
     "ld.u32 a, [elsewhere]",
     "call vprintf",

@@ -1,5 +1,6 @@
 //! CUDA's execution model: warps, barriers, and threads that wait for each other.
 
+mod asynchronous;
 mod barriers;
 mod divergence;
 mod shapes;
@@ -18,6 +19,7 @@ const BLOCKS: u32 = 2;
 
 pub fn cases() -> Vec<Case> {
     [
+        asynchronous::cases(),
         barriers::cases(),
         divergence::cases(),
         shapes::cases(),
