@@ -14,6 +14,7 @@ pub fn for_tests(stage: &Path) -> Result<Vec<(&'static str, OsString)>> {
         ("PATH", path),
         ("ZLUDA_TEST_STAGE", stage.into()),
         ("ZLUDA_TEST_CUDA", tools::CUDA.fetch()?.into()),
+        ("ZLUDA_TEST_CUDA_13", tools::CUDA_13.fetch()?.into()),
         ("ZLUDA_TEST_NVRTC", tools::NVRTC.fetch()?.join("lib/libnvrtc.so.12").into()),
         ("ZLUDA_TEST_ZE_LOADER", tools::LEVEL_ZERO.fetch()?.join("lib/libze_loader.so.1").into()),
     ];

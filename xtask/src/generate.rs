@@ -28,8 +28,13 @@ pub fn run(only: Option<Part>) -> Result<()> {
 
 fn bindings(sh: &Shell) -> Result<()> {
     let clang = tools::CLANG.fetch()?;
-    let cuda = tools::CUDA.fetch()?.join("targets/x86_64-linux/include");
-    let mut headers: Vec<OsString> = vec!["--cuda-include".into(), cuda.into()];
+    let mut headers: Vec<OsString> = Vec::new();
+    for (flag, wheels) in [("--cuda-12-include", tools::HEADERS_12), ("--cuda-13-include", tools::HEADERS_13)]
+    {
+        for part in sh.read_dir(wheels.fetch()?.join("nvidia"))? {
+            headers.extend([flag.into(), part.join("include").into()]);
+        }
+    }
     if let Some(driver) = tools::INTEL_GPU.fetch_or_skip()? {
         headers.extend(["--level-zero-include".into(), driver.join("usr/include/level_zero").into()]);
     }

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use super::{Commands, Source, Tool, cache, run_on_stderr};
 
 const RATTLER: Tool =
-    Tool { name: "rattler", source: Source::PyPiPackage("py-rattler==0.30.0"), commands: Commands::NONE };
+    Tool { name: "rattler", source: Source::PyPi(&["py-rattler==0.30.0"]), commands: Commands::NONE };
 
 pub fn install(prefix: &Path, packages: &[&str]) -> Result<()> {
     let sh = Shell::new()?;

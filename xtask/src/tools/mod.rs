@@ -35,6 +35,45 @@ pub const CUDA: Tool = Tool {
     commands: Commands::All,
 };
 
+/// The toolkit of the next major version, with its run-time compiler and linker. It stays off `PATH`.
+pub const CUDA_13: Tool = Tool {
+    name: "cuda-13",
+    source: Source::CondaForge(&[
+        "cuda-version=13.2",
+        "cuda-nvcc-impl=13.2.51",
+        "cuda-nvcc-tools=13.2.51",
+        "cuda-cccl=13.2.27",
+        "cuda-cudart-dev=13.2.51",
+        "cuda-driver-dev=13.2.51",
+        "cuda-nvrtc=13.2.51",
+        "cuda-profiler-api=13.2.20",
+        "libnvjitlink=13.2.51",
+    ]),
+    commands: Commands::NONE,
+};
+
+/// The headers from which the bindings are generated: the last of CUDA 12.
+pub const HEADERS_12: Tool = Tool {
+    name: "headers-12",
+    source: Source::PyPi(&[
+        "nvidia-cuda-runtime-cu12==12.9.79",
+        "nvidia-cuda-nvcc-cu12==12.9.86",
+        "nvidia-cuda-profiler-api-cu12==12.9.79",
+    ]),
+    commands: Commands::NONE,
+};
+
+/// And those of the version that libcuda reports.
+pub const HEADERS_13: Tool = Tool {
+    name: "headers-13",
+    source: Source::PyPi(&[
+        "nvidia-cuda-runtime==13.5.76",
+        "nvidia-cuda-crt==13.5.79",
+        "nvidia-cuda-profiler-api==13.5.76",
+    ]),
+    commands: Commands::NONE,
+};
+
 /// What `zluda run` adds to nvcc's flags, for builds that must not depend on our own code.
 pub const NVCC_FLAGS: [&str; 3] = ["-cudart", "shared", "-lineinfo"];
 
@@ -145,7 +184,7 @@ pub struct Tool {
 #[derive(Clone, Copy, Debug)]
 enum Source {
     CondaForge(&'static [&'static str]),
-    PyPiPackage(&'static str),
+    PyPi(&'static [&'static str]),
     /// The native libraries inside wheels; `files` are names with at most one `*`.
     PyPiLibraries {
         wheels: &'static [&'static str],
@@ -195,7 +234,7 @@ impl Tool {
     fn install(&self, folder: &Path) -> Result<()> {
         match self.source {
             Source::CondaForge(packages) => conda::install(folder, packages)?,
-            Source::PyPiPackage(package) => pypi::install(folder, package)?,
+            Source::PyPi(packages) => pypi::install(folder, packages)?,
             Source::PyPiLibraries { wheels, files } => pypi::unpack_libraries(folder, wheels, files)?,
             Source::Debian { suite, component, packages } => {
                 debian::unpack(folder, suite, component, packages)?

@@ -8,9 +8,9 @@ use xshell::{Shell, cmd};
 
 use super::run_on_stderr;
 
-pub fn install(folder: &Path, package: &str) -> Result<()> {
+pub fn install(folder: &Path, packages: &[&str]) -> Result<()> {
     let sh = Shell::new()?;
-    let pip = cmd!(sh, "python3 -m pip install --only-binary :all: --target {folder} {package}");
+    let pip = cmd!(sh, "python3 -m pip install --only-binary :all: --target {folder} {packages...}");
     run_on_stderr(pip.env("PIP_ROOT_USER_ACTION", "ignore"))
 }
 

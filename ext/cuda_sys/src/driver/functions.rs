@@ -14,7 +14,9 @@ pub static ERROR_NAMES: &[(CUresult, &std::ffi::CStr)] = &[
     (CUresult::CUDA_ERROR_PROFILER_ALREADY_STARTED, c"CUDA_ERROR_PROFILER_ALREADY_STARTED"),
     (CUresult::CUDA_ERROR_PROFILER_ALREADY_STOPPED, c"CUDA_ERROR_PROFILER_ALREADY_STOPPED"),
     (CUresult::CUDA_ERROR_STUB_LIBRARY, c"CUDA_ERROR_STUB_LIBRARY"),
+    (CUresult::CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER, c"CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER"),
     (CUresult::CUDA_ERROR_DEVICE_UNAVAILABLE, c"CUDA_ERROR_DEVICE_UNAVAILABLE"),
+    (CUresult::CUDA_ERROR_MULTICAST_RESOURCE_FULL, c"CUDA_ERROR_MULTICAST_RESOURCE_FULL"),
     (CUresult::CUDA_ERROR_NO_DEVICE, c"CUDA_ERROR_NO_DEVICE"),
     (CUresult::CUDA_ERROR_INVALID_DEVICE, c"CUDA_ERROR_INVALID_DEVICE"),
     (CUresult::CUDA_ERROR_DEVICE_NOT_LICENSED, c"CUDA_ERROR_DEVICE_NOT_LICENSED"),
@@ -42,6 +44,8 @@ pub static ERROR_NAMES: &[(CUresult, &std::ffi::CStr)] = &[
     (CUresult::CUDA_ERROR_JIT_COMPILATION_DISABLED, c"CUDA_ERROR_JIT_COMPILATION_DISABLED"),
     (CUresult::CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY, c"CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY"),
     (CUresult::CUDA_ERROR_UNSUPPORTED_DEVSIDE_SYNC, c"CUDA_ERROR_UNSUPPORTED_DEVSIDE_SYNC"),
+    (CUresult::CUDA_ERROR_CONTAINED, c"CUDA_ERROR_CONTAINED"),
+    (CUresult::CUDA_ERROR_INSUFFICIENT_LOADER_VERSION, c"CUDA_ERROR_INSUFFICIENT_LOADER_VERSION"),
     (CUresult::CUDA_ERROR_INVALID_SOURCE, c"CUDA_ERROR_INVALID_SOURCE"),
     (CUresult::CUDA_ERROR_FILE_NOT_FOUND, c"CUDA_ERROR_FILE_NOT_FOUND"),
     (CUresult::CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, c"CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND"),
@@ -71,6 +75,7 @@ pub static ERROR_NAMES: &[(CUresult, &std::ffi::CStr)] = &[
     (CUresult::CUDA_ERROR_INVALID_PC, c"CUDA_ERROR_INVALID_PC"),
     (CUresult::CUDA_ERROR_LAUNCH_FAILED, c"CUDA_ERROR_LAUNCH_FAILED"),
     (CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, c"CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"),
+    (CUresult::CUDA_ERROR_TENSOR_MEMORY_LEAK, c"CUDA_ERROR_TENSOR_MEMORY_LEAK"),
     (CUresult::CUDA_ERROR_NOT_PERMITTED, c"CUDA_ERROR_NOT_PERMITTED"),
     (CUresult::CUDA_ERROR_NOT_SUPPORTED, c"CUDA_ERROR_NOT_SUPPORTED"),
     (CUresult::CUDA_ERROR_SYSTEM_NOT_READY, c"CUDA_ERROR_SYSTEM_NOT_READY"),
@@ -100,6 +105,10 @@ pub static ERROR_NAMES: &[(CUresult, &std::ffi::CStr)] = &[
     (CUresult::CUDA_ERROR_FUNCTION_NOT_LOADED, c"CUDA_ERROR_FUNCTION_NOT_LOADED"),
     (CUresult::CUDA_ERROR_INVALID_RESOURCE_TYPE, c"CUDA_ERROR_INVALID_RESOURCE_TYPE"),
     (CUresult::CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION, c"CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION"),
+    (CUresult::CUDA_ERROR_KEY_ROTATION, c"CUDA_ERROR_KEY_ROTATION"),
+    (CUresult::CUDA_ERROR_STREAM_DETACHED, c"CUDA_ERROR_STREAM_DETACHED"),
+    (CUresult::CUDA_ERROR_GRAPH_RECAPTURE_FAILURE, c"CUDA_ERROR_GRAPH_RECAPTURE_FAILURE"),
+    (CUresult::CUDA_ERROR_FABRIC_NOT_READY, c"CUDA_ERROR_FABRIC_NOT_READY"),
     (CUresult::CUDA_ERROR_UNKNOWN, c"CUDA_ERROR_UNKNOWN"),
 ];
 
@@ -119,14 +128,26 @@ macro_rules! driver_functions {
     cuArrayGetMemoryRequirements(memoryRequirements: *mut CUDA_ARRAY_MEMORY_REQUIREMENTS, array: CUarray, device: CUdevice) => cuArrayGetMemoryRequirements(memoryRequirements, array, device) {"cuArrayGetMemoryRequirements", 11060, false}
     cuArrayGetPlane(pPlaneArray: *mut CUarray, hArray: CUarray, planeIdx: c_uint) => cuArrayGetPlane(pPlaneArray, hArray, planeIdx) {"cuArrayGetPlane", 11020, false}
     cuArrayGetSparseProperties(sparseProperties: *mut CUDA_ARRAY_SPARSE_PROPERTIES, array: CUarray) => cuArrayGetSparseProperties(sparseProperties, array) {"cuArrayGetSparseProperties", 11010, false}
+    cuCheckpointOperationComplete(handle: CUcheckpointOperationHandle) => cuCheckpointOperationComplete(handle) {"cuCheckpointOperationComplete", 13040, false}
+    cuCheckpointProcessCheckpoint(pid: c_int, args: *mut CUcheckpointCheckpointArgs) => cuCheckpointProcessCheckpoint(pid, args) {"cuCheckpointProcessCheckpoint", 12080, false}
+    cuCheckpointProcessGetRestoreThreadId(pid: c_int, tid: *mut c_int) => cuCheckpointProcessGetRestoreThreadId(pid, tid) {"cuCheckpointProcessGetRestoreThreadId", 12080, false}
+    cuCheckpointProcessGetState(pid: c_int, state: *mut CUprocessState) => cuCheckpointProcessGetState(pid, state) {"cuCheckpointProcessGetState", 12080, false}
+    cuCheckpointProcessLock(pid: c_int, args: *mut CUcheckpointLockArgs) => cuCheckpointProcessLock(pid, args) {"cuCheckpointProcessLock", 12080, false}
+    cuCheckpointProcessRestore(pid: c_int, args: *mut CUcheckpointRestoreArgs) => cuCheckpointProcessRestore(pid, args) {"cuCheckpointProcessRestore", 12080, false}
+    cuCheckpointProcessUnlock(pid: c_int, args: *mut CUcheckpointUnlockArgs) => cuCheckpointProcessUnlock(pid, args) {"cuCheckpointProcessUnlock", 12080, false}
+    cuCoredumpDeregisterCompleteCallback(callback: CUcoredumpCallbackHandle) => cuCoredumpDeregisterCompleteCallback(callback) {"cuCoredumpDeregisterCompleteCallback", 13020, false}
+    cuCoredumpDeregisterStartCallback(callback: CUcoredumpCallbackHandle) => cuCoredumpDeregisterStartCallback(callback) {"cuCoredumpDeregisterStartCallback", 13020, false}
     cuCoredumpGetAttribute(attrib: CUcoredumpSettings, value: *mut c_void, size: *mut usize) => cuCoredumpGetAttribute(attrib, value, size) {"cuCoredumpGetAttribute", 12010, false}
     cuCoredumpGetAttributeGlobal(attrib: CUcoredumpSettings, value: *mut c_void, size: *mut usize) => cuCoredumpGetAttributeGlobal(attrib, value, size) {"cuCoredumpGetAttributeGlobal", 12010, false}
+    cuCoredumpRegisterCompleteCallback(callback: CUcoredumpStatusCallback, userData: *mut c_void, callbackOut: *mut CUcoredumpCallbackHandle) => cuCoredumpRegisterCompleteCallback(callback, userData, callbackOut) {"cuCoredumpRegisterCompleteCallback", 13020, false}
+    cuCoredumpRegisterStartCallback(callback: CUcoredumpStatusCallback, userData: *mut c_void, callbackOut: *mut CUcoredumpCallbackHandle) => cuCoredumpRegisterStartCallback(callback, userData, callbackOut) {"cuCoredumpRegisterStartCallback", 13020, false}
     cuCoredumpSetAttribute(attrib: CUcoredumpSettings, value: *mut c_void, size: *mut usize) => cuCoredumpSetAttribute(attrib, value, size) {"cuCoredumpSetAttribute", 12010, false}
     cuCoredumpSetAttributeGlobal(attrib: CUcoredumpSettings, value: *mut c_void, size: *mut usize) => cuCoredumpSetAttributeGlobal(attrib, value, size) {"cuCoredumpSetAttributeGlobal", 12010, false}
     cuCtxAttach(pctx: *mut CUcontext, flags: c_uint) => cuCtxAttach(pctx, flags) {"cuCtxAttach", 2000, false}
     cuCtxCreate(pctx: *mut CUcontext, flags: c_uint, dev: CUdevice) => cuCtxCreate(pctx, flags, dev) {"cuCtxCreate", 2000, false}
     cuCtxCreate_v2(pctx: *mut CUcontext, flags: c_uint, dev: CUdevice) => cuCtxCreate_v2(pctx, flags, dev) {"cuCtxCreate", 3020, false}
     cuCtxCreate_v3(pctx: *mut CUcontext, paramsArray: *mut CUexecAffinityParam, numParams: c_int, flags: c_uint, dev: CUdevice) => cuCtxCreate_v3(pctx, paramsArray, numParams, flags, dev) {"cuCtxCreate", 11040, false}
+    cuCtxCreate_v4(pctx: *mut CUcontext, ctxCreateParams: *mut CUctxCreateParams, flags: c_uint, dev: CUdevice) => cuCtxCreate_v4(pctx, ctxCreateParams, flags, dev) {"cuCtxCreate", 12050, false}
     cuCtxDestroy(ctx: CUcontext) => cuCtxDestroy(ctx) {"cuCtxDestroy", 2000, false}
     cuCtxDestroy_v2(ctx: CUcontext) => cuCtxDestroy_v2(ctx) {"cuCtxDestroy", 4000, false}
     cuCtxDetach(ctx: CUcontext) => cuCtxDetach(ctx) {"cuCtxDetach", 2000, false}
@@ -138,6 +159,7 @@ macro_rules! driver_functions {
     cuCtxGetCurrent(pctx: *mut CUcontext) => cuCtxGetCurrent(pctx) {"cuCtxGetCurrent", 4000, false}
     cuCtxGetDevResource(hCtx: CUcontext, resource: *mut CUdevResource, type_: CUdevResourceType) => cuCtxGetDevResource(hCtx, resource, type_) {"cuCtxGetDevResource", 12040, false}
     cuCtxGetDevice(device: *mut CUdevice) => cuCtxGetDevice(device) {"cuCtxGetDevice", 2000, false}
+    cuCtxGetDevice_v2(device: *mut CUdevice, ctx: CUcontext) => cuCtxGetDevice_v2(device, ctx) {"cuCtxGetDevice", 13000, false}
     cuCtxGetExecAffinity(pExecAffinity: *mut CUexecAffinityParam, type_: CUexecAffinityType) => cuCtxGetExecAffinity(pExecAffinity, type_) {"cuCtxGetExecAffinity", 11040, false}
     cuCtxGetFlags(flags: *mut c_uint) => cuCtxGetFlags(flags) {"cuCtxGetFlags", 7000, false}
     cuCtxGetId(ctx: CUcontext, ctxId: *mut c_ulonglong) => cuCtxGetId(ctx, ctxId) {"cuCtxGetId", 12000, false}
@@ -148,6 +170,7 @@ macro_rules! driver_functions {
     cuCtxPopCurrent_v2(pctx: *mut CUcontext) => cuCtxPopCurrent_v2(pctx) {"cuCtxPopCurrent", 4000, false}
     cuCtxPushCurrent(ctx: CUcontext) => cuCtxPushCurrent(ctx) {"cuCtxPushCurrent", 2000, false}
     cuCtxPushCurrent_v2(ctx: CUcontext) => cuCtxPushCurrent_v2(ctx) {"cuCtxPushCurrent", 4000, false}
+    cuCtxRecordEvent(hCtx: CUcontext, hEvent: CUevent) => cuCtxRecordEvent(hCtx, hEvent) {"cuCtxRecordEvent", 12050, false}
     cuCtxResetPersistingL2Cache() => cuCtxResetPersistingL2Cache() {"cuCtxResetPersistingL2Cache", 11000, false}
     cuCtxSetCacheConfig(config: CUfunc_cache) => cuCtxSetCacheConfig(config) {"cuCtxSetCacheConfig", 3020, false}
     cuCtxSetCurrent(ctx: CUcontext) => cuCtxSetCurrent(ctx) {"cuCtxSetCurrent", 4000, false}
@@ -155,24 +178,32 @@ macro_rules! driver_functions {
     cuCtxSetLimit(limit: CUlimit, value: usize) => cuCtxSetLimit(limit, value) {"cuCtxSetLimit", 3010, false}
     cuCtxSetSharedMemConfig(config: CUsharedconfig) => cuCtxSetSharedMemConfig(config) {"cuCtxSetSharedMemConfig", 4020, false}
     cuCtxSynchronize() => cuCtxSynchronize() {"cuCtxSynchronize", 2000, false}
+    cuCtxSynchronize_v2(ctx: CUcontext) => cuCtxSynchronize_v2(ctx) {"cuCtxSynchronize", 13000, false}
+    cuCtxWaitEvent(hCtx: CUcontext, hEvent: CUevent) => cuCtxWaitEvent(hCtx, hEvent) {"cuCtxWaitEvent", 12050, false}
     cuDestroyExternalMemory(extMem: CUexternalMemory) => cuDestroyExternalMemory(extMem) {"cuDestroyExternalMemory", 10000, false}
     cuDestroyExternalSemaphore(extSem: CUexternalSemaphore) => cuDestroyExternalSemaphore(extSem) {"cuDestroyExternalSemaphore", 10000, false}
     cuDevResourceGenerateDesc(phDesc: *mut CUdevResourceDesc, resources: *mut CUdevResource, nbResources: c_uint) => cuDevResourceGenerateDesc(phDesc, resources, nbResources) {"cuDevResourceGenerateDesc", 12040, false}
-    cuDevSmResourceSplitByCount(result: *mut CUdevResource, nbGroups: *mut c_uint, input: *const CUdevResource, remaining: *mut CUdevResource, useFlags: c_uint, minCount: c_uint) => cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags, minCount) {"cuDevSmResourceSplitByCount", 12040, false}
+    cuDevSmResourceSplit(result: *mut CUdevResource, nbGroups: c_uint, input: *const CUdevResource, remainder: *mut CUdevResource, flags: c_uint, groupParams: *mut CU_DEV_SM_RESOURCE_GROUP_PARAMS) => cuDevSmResourceSplit(result, nbGroups, input, remainder, flags, groupParams) {"cuDevSmResourceSplit", 13010, false}
+    cuDevSmResourceSplitByCount(result: *mut CUdevResource, nbGroups: *mut c_uint, input: *const CUdevResource, remainder: *mut CUdevResource, flags: c_uint, minCount: c_uint) => cuDevSmResourceSplitByCount(result, nbGroups, input, remainder, flags, minCount) {"cuDevSmResourceSplitByCount", 12040, false}
     cuDeviceCanAccessPeer(canAccessPeer: *mut c_int, dev: CUdevice, peerDev: CUdevice) => cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev) {"cuDeviceCanAccessPeer", 4000, false}
     cuDeviceComputeCapability(major: *mut c_int, minor: *mut c_int, dev: CUdevice) => cuDeviceComputeCapability(major, minor, dev) {"cuDeviceComputeCapability", 2000, false}
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int) => cuDeviceGet(device, ordinal) {"cuDeviceGet", 2000, false}
     cuDeviceGetAttribute(pi: *mut c_int, attrib: CUdevice_attribute, dev: CUdevice) => cuDeviceGetAttribute(pi, attrib, dev) {"cuDeviceGetAttribute", 2000, false}
     cuDeviceGetByPCIBusId(dev: *mut CUdevice, pciBusId: *const c_char) => cuDeviceGetByPCIBusId(dev, pciBusId) {"cuDeviceGetByPCIBusId", 4010, false}
+    cuDeviceGetCliqueCount(count: *mut usize, dev: CUdevice) => cuDeviceGetCliqueCount(count, dev) {"cuDeviceGetCliqueCount", 13040, false}
+    cuDeviceGetCliqueInfo(cliqueInfo: *mut CUcliqueInfo, count: *mut usize, dev: CUdevice) => cuDeviceGetCliqueInfo(cliqueInfo, count, dev) {"cuDeviceGetCliqueInfo", 13040, false}
     cuDeviceGetCount(count: *mut c_int) => cuDeviceGetCount(count) {"cuDeviceGetCount", 2000, false}
     cuDeviceGetDefaultMemPool(pool_out: *mut CUmemoryPool, dev: CUdevice) => cuDeviceGetDefaultMemPool(pool_out, dev) {"cuDeviceGetDefaultMemPool", 11020, false}
     cuDeviceGetDevResource(device: CUdevice, resource: *mut CUdevResource, type_: CUdevResourceType) => cuDeviceGetDevResource(device, resource, type_) {"cuDeviceGetDevResource", 12040, false}
     cuDeviceGetExecAffinitySupport(pi: *mut c_int, type_: CUexecAffinityType, dev: CUdevice) => cuDeviceGetExecAffinitySupport(pi, type_, dev) {"cuDeviceGetExecAffinitySupport", 11040, false}
+    cuDeviceGetFabricClusterUuid(uuid: *mut CUuuid, dev: CUdevice) => cuDeviceGetFabricClusterUuid(uuid, dev) {"cuDeviceGetFabricClusterUuid", 13040, false}
     cuDeviceGetGraphMemAttribute(device: CUdevice, attr: CUgraphMem_attribute, value: *mut c_void) => cuDeviceGetGraphMemAttribute(device, attr, value) {"cuDeviceGetGraphMemAttribute", 11040, false}
+    cuDeviceGetHostAtomicCapabilities(capabilities: *mut c_uint, operations: *const CUatomicOperation, count: c_uint, dev: CUdevice) => cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev) {"cuDeviceGetHostAtomicCapabilities", 13000, false}
     cuDeviceGetLuid(luid: *mut c_char, deviceNodeMask: *mut c_uint, dev: CUdevice) => cuDeviceGetLuid(luid, deviceNodeMask, dev) {"cuDeviceGetLuid", 10000, false}
     cuDeviceGetMemPool(pool: *mut CUmemoryPool, dev: CUdevice) => cuDeviceGetMemPool(pool, dev) {"cuDeviceGetMemPool", 11020, false}
     cuDeviceGetName(name: *mut c_char, len: c_int, dev: CUdevice) => cuDeviceGetName(name, len, dev) {"cuDeviceGetName", 2000, false}
     cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList: *mut c_void, dev: CUdevice, flags: c_int) => cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, dev, flags) {"cuDeviceGetNvSciSyncAttributes", 10020, false}
+    cuDeviceGetP2PAtomicCapabilities(capabilities: *mut c_uint, operations: *const CUatomicOperation, count: c_uint, srcDevice: CUdevice, dstDevice: CUdevice) => cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice, dstDevice) {"cuDeviceGetP2PAtomicCapabilities", 13000, false}
     cuDeviceGetP2PAttribute(value: *mut c_int, attrib: CUdevice_P2PAttribute, srcDevice: CUdevice, dstDevice: CUdevice) => cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice) {"cuDeviceGetP2PAttribute", 8000, false}
     cuDeviceGetPCIBusId(pciBusId: *mut c_char, len: c_int, dev: CUdevice) => cuDeviceGetPCIBusId(pciBusId, len, dev) {"cuDeviceGetPCIBusId", 4010, false}
     cuDeviceGetProperties(prop: *mut CUdevprop, dev: CUdevice) => cuDeviceGetProperties(prop, dev) {"cuDeviceGetProperties", 2000, false}
@@ -209,6 +240,7 @@ macro_rules! driver_functions {
     cuEventDestroy(hEvent: CUevent) => cuEventDestroy(hEvent) {"cuEventDestroy", 2000, false}
     cuEventDestroy_v2(hEvent: CUevent) => cuEventDestroy_v2(hEvent) {"cuEventDestroy", 4000, false}
     cuEventElapsedTime(pMilliseconds: *mut f32, hStart: CUevent, hEnd: CUevent) => cuEventElapsedTime(pMilliseconds, hStart, hEnd) {"cuEventElapsedTime", 2000, false}
+    cuEventElapsedTime_v2(pMilliseconds: *mut f32, hStart: CUevent, hEnd: CUevent) => cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd) {"cuEventElapsedTime", 12080, false}
     cuEventQuery(hEvent: CUevent) => cuEventQuery(hEvent) {"cuEventQuery", 2000, false}
     cuEventRecord(hEvent: CUevent, hStream: CUstream) => cuEventRecord(hEvent, hStream) {"cuEventRecord", 2000, false}
     cuEventRecordWithFlags(hEvent: CUevent, hStream: CUstream, flags: c_uint) => cuEventRecordWithFlags(hEvent, hStream, flags) {"cuEventRecordWithFlags", 11010, false}
@@ -217,10 +249,13 @@ macro_rules! driver_functions {
     cuEventSynchronize(hEvent: CUevent) => cuEventSynchronize(hEvent) {"cuEventSynchronize", 2000, false}
     cuExternalMemoryGetMappedBuffer(devPtr: *mut CUdeviceptr, extMem: CUexternalMemory, bufferDesc: *const CUDA_EXTERNAL_MEMORY_BUFFER_DESC) => cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc) {"cuExternalMemoryGetMappedBuffer", 10000, false}
     cuExternalMemoryGetMappedMipmappedArray(mipmap: *mut CUmipmappedArray, extMem: CUexternalMemory, mipmapDesc: *const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC) => cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc) {"cuExternalMemoryGetMappedMipmappedArray", 10000, false}
+    cuFabricCpyBatchAsync(numOps: usize, opList: *mut CUDA_FABRIC_COPY_BATCH_OP, flags: c_ulonglong, hStream: CUstream) => cuFabricCpyBatchAsync(numOps, opList, flags, hStream) {"cuFabricCpyBatchAsync", 13050, false}
+    cuFabricCpyBatchAsync_ptsz(numOps: usize, opList: *mut CUDA_FABRIC_COPY_BATCH_OP, flags: c_ulonglong, hStream: CUstream) => cuFabricCpyBatchAsync(numOps, opList, flags, per_thread(hStream)) {"cuFabricCpyBatchAsync", 13050, true}
     cuFlushGPUDirectRDMAWrites(target: CUflushGPUDirectRDMAWritesTarget, scope: CUflushGPUDirectRDMAWritesScope) => cuFlushGPUDirectRDMAWrites(target, scope) {"cuFlushGPUDirectRDMAWrites", 11030, false}
     cuFuncGetAttribute(pi: *mut c_int, attrib: CUfunction_attribute, hfunc: CUfunction) => cuFuncGetAttribute(pi, attrib, hfunc) {"cuFuncGetAttribute", 2020, false}
     cuFuncGetModule(hmod: *mut CUmodule, hfunc: CUfunction) => cuFuncGetModule(hmod, hfunc) {"cuFuncGetModule", 11000, false}
     cuFuncGetName(name: *mut *const c_char, hfunc: CUfunction) => cuFuncGetName(name, hfunc) {"cuFuncGetName", 12030, false}
+    cuFuncGetParamCount(func: CUfunction, paramCount: *mut usize) => cuFuncGetParamCount(func, paramCount) {"cuFuncGetParamCount", 13020, false}
     cuFuncGetParamInfo(func: CUfunction, paramIndex: usize, paramOffset: *mut usize, paramSize: *mut usize) => cuFuncGetParamInfo(func, paramIndex, paramOffset, paramSize) {"cuFuncGetParamInfo", 12040, false}
     cuFuncIsLoaded(state: *mut CUfunctionLoadingState, function: CUfunction) => cuFuncIsLoaded(state, function) {"cuFuncIsLoaded", 12040, false}
     cuFuncLoad(function: CUfunction) => cuFuncLoad(function) {"cuFuncLoad", 12040, false}
@@ -268,6 +303,7 @@ macro_rules! driver_functions {
     cuGraphAddMemsetNode(phGraphNode: *mut CUgraphNode, hGraph: CUgraph, dependencies: *const CUgraphNode, numDependencies: usize, memsetParams: *const CUDA_MEMSET_NODE_PARAMS, ctx: CUcontext) => cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx) {"cuGraphAddMemsetNode", 10000, false}
     cuGraphAddNode(phGraphNode: *mut CUgraphNode, hGraph: CUgraph, dependencies: *const CUgraphNode, numDependencies: usize, nodeParams: *mut CUgraphNodeParams) => cuGraphAddNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams) {"cuGraphAddNode", 12020, false}
     cuGraphAddNode_v2(phGraphNode: *mut CUgraphNode, hGraph: CUgraph, dependencies: *const CUgraphNode, dependencyData: *const CUgraphEdgeData, numDependencies: usize, nodeParams: *mut CUgraphNodeParams) => cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams) {"cuGraphAddNode", 12030, false}
+    cuGraphAddNode_v3(phGraphNode: *mut CUgraphNode, hGraph: CUgraph, dependencies: *const CUgraphNode, dependencyData: *const CUgraphEdgeData, numDependencies: usize, nodeParams: *mut CUgraphNodeParams) => cuGraphAddNode_v3(phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams) {"cuGraphAddNode", 13040, false}
     cuGraphBatchMemOpNodeGetParams(hNode: CUgraphNode, nodeParams_out: *mut CUDA_BATCH_MEM_OP_NODE_PARAMS) => cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out) {"cuGraphBatchMemOpNodeGetParams", 11070, false}
     cuGraphBatchMemOpNodeSetParams(hNode: CUgraphNode, nodeParams: *const CUDA_BATCH_MEM_OP_NODE_PARAMS) => cuGraphBatchMemOpNodeSetParams(hNode, nodeParams) {"cuGraphBatchMemOpNodeSetParams", 11070, false}
     cuGraphChildGraphNodeGetGraph(hNode: CUgraphNode, phGraph: *mut CUgraph) => cuGraphChildGraphNodeGetGraph(hNode, phGraph) {"cuGraphChildGraphNodeGetGraph", 10000, false}
@@ -289,6 +325,7 @@ macro_rules! driver_functions {
     cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: *const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS) => cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams) {"cuGraphExecExternalSemaphoresSignalNodeSetParams", 11020, false}
     cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: *const CUDA_EXT_SEM_WAIT_NODE_PARAMS) => cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams) {"cuGraphExecExternalSemaphoresWaitNodeSetParams", 11020, false}
     cuGraphExecGetFlags(hGraphExec: CUgraphExec, flags: *mut cuuint64_t) => cuGraphExecGetFlags(hGraphExec, flags) {"cuGraphExecGetFlags", 12000, false}
+    cuGraphExecGetId(hGraphExec: CUgraphExec, graphId: *mut c_uint) => cuGraphExecGetId(hGraphExec, graphId) {"cuGraphExecGetId", 13010, false}
     cuGraphExecHostNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: *const CUDA_HOST_NODE_PARAMS) => cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams) {"cuGraphExecHostNodeSetParams", 10020, false}
     cuGraphExecKernelNodeSetParams(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: *const CUDA_KERNEL_NODE_PARAMS_v1) => cuGraphExecKernelNodeSetParams(hGraphExec, hNode, nodeParams) {"cuGraphExecKernelNodeSetParams", 10010, false}
     cuGraphExecKernelNodeSetParams_v2(hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: *const CUDA_KERNEL_NODE_PARAMS) => cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams) {"cuGraphExecKernelNodeSetParams", 12000, false}
@@ -303,6 +340,7 @@ macro_rules! driver_functions {
     cuGraphExternalSemaphoresWaitNodeSetParams(hNode: CUgraphNode, nodeParams: *const CUDA_EXT_SEM_WAIT_NODE_PARAMS) => cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams) {"cuGraphExternalSemaphoresWaitNodeSetParams", 11020, false}
     cuGraphGetEdges(hGraph: CUgraph, from: *mut CUgraphNode, to: *mut CUgraphNode, numEdges: *mut usize) => cuGraphGetEdges(hGraph, from, to, numEdges) {"cuGraphGetEdges", 10000, false}
     cuGraphGetEdges_v2(hGraph: CUgraph, from: *mut CUgraphNode, to: *mut CUgraphNode, edgeData: *mut CUgraphEdgeData, numEdges: *mut usize) => cuGraphGetEdges_v2(hGraph, from, to, edgeData, numEdges) {"cuGraphGetEdges", 12030, false}
+    cuGraphGetId(hGraph: CUgraph, graphId: *mut c_uint) => cuGraphGetId(hGraph, graphId) {"cuGraphGetId", 13010, false}
     cuGraphGetNodes(hGraph: CUgraph, nodes: *mut CUgraphNode, numNodes: *mut usize) => cuGraphGetNodes(hGraph, nodes, numNodes) {"cuGraphGetNodes", 10000, false}
     cuGraphGetRootNodes(hGraph: CUgraph, rootNodes: *mut CUgraphNode, numRootNodes: *mut usize) => cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes) {"cuGraphGetRootNodes", 10000, false}
     cuGraphHostNodeGetParams(hNode: CUgraphNode, nodeParams: *mut CUDA_HOST_NODE_PARAMS) => cuGraphHostNodeGetParams(hNode, nodeParams) {"cuGraphHostNodeGetParams", 10000, false}
@@ -328,14 +366,19 @@ macro_rules! driver_functions {
     cuGraphMemsetNodeGetParams(hNode: CUgraphNode, nodeParams: *mut CUDA_MEMSET_NODE_PARAMS) => cuGraphMemsetNodeGetParams(hNode, nodeParams) {"cuGraphMemsetNodeGetParams", 10000, false}
     cuGraphMemsetNodeSetParams(hNode: CUgraphNode, nodeParams: *const CUDA_MEMSET_NODE_PARAMS) => cuGraphMemsetNodeSetParams(hNode, nodeParams) {"cuGraphMemsetNodeSetParams", 10000, false}
     cuGraphNodeFindInClone(phNode: *mut CUgraphNode, hOriginalNode: CUgraphNode, hClonedGraph: CUgraph) => cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph) {"cuGraphNodeFindInClone", 10000, false}
+    cuGraphNodeGetContainingGraph(hNode: CUgraphNode, phGraph: *mut CUgraph) => cuGraphNodeGetContainingGraph(hNode, phGraph) {"cuGraphNodeGetContainingGraph", 13010, false}
     cuGraphNodeGetDependencies(hNode: CUgraphNode, dependencies: *mut CUgraphNode, numDependencies: *mut usize) => cuGraphNodeGetDependencies(hNode, dependencies, numDependencies) {"cuGraphNodeGetDependencies", 10000, false}
     cuGraphNodeGetDependencies_v2(hNode: CUgraphNode, dependencies: *mut CUgraphNode, edgeData: *mut CUgraphEdgeData, numDependencies: *mut usize) => cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies) {"cuGraphNodeGetDependencies", 12030, false}
     cuGraphNodeGetDependentNodes(hNode: CUgraphNode, dependentNodes: *mut CUgraphNode, numDependentNodes: *mut usize) => cuGraphNodeGetDependentNodes(hNode, dependentNodes, numDependentNodes) {"cuGraphNodeGetDependentNodes", 10000, false}
     cuGraphNodeGetDependentNodes_v2(hNode: CUgraphNode, dependentNodes: *mut CUgraphNode, edgeData: *mut CUgraphEdgeData, numDependentNodes: *mut usize) => cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData, numDependentNodes) {"cuGraphNodeGetDependentNodes", 12030, false}
     cuGraphNodeGetEnabled(hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: *mut c_uint) => cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled) {"cuGraphNodeGetEnabled", 11060, false}
+    cuGraphNodeGetLocalId(hNode: CUgraphNode, nodeId: *mut c_uint) => cuGraphNodeGetLocalId(hNode, nodeId) {"cuGraphNodeGetLocalId", 13010, false}
+    cuGraphNodeGetParams(hNode: CUgraphNode, nodeParams: *mut CUgraphNodeParams) => cuGraphNodeGetParams(hNode, nodeParams) {"cuGraphNodeGetParams", 13020, false}
+    cuGraphNodeGetToolsId(hNode: CUgraphNode, toolsNodeId: *mut c_ulonglong) => cuGraphNodeGetToolsId(hNode, toolsNodeId) {"cuGraphNodeGetToolsId", 13010, false}
     cuGraphNodeGetType(hNode: CUgraphNode, type_: *mut CUgraphNodeType) => cuGraphNodeGetType(hNode, type_) {"cuGraphNodeGetType", 10000, false}
     cuGraphNodeSetEnabled(hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: c_uint) => cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled) {"cuGraphNodeSetEnabled", 11060, false}
     cuGraphNodeSetParams(hNode: CUgraphNode, nodeParams: *mut CUgraphNodeParams) => cuGraphNodeSetParams(hNode, nodeParams) {"cuGraphNodeSetParams", 12020, false}
+    cuGraphNodeSetParams_v2(hNode: CUgraphNode, nodeParams: *mut CUgraphNodeParams) => cuGraphNodeSetParams_v2(hNode, nodeParams) {"cuGraphNodeSetParams", 13040, false}
     cuGraphReleaseUserObject(graph: CUgraph, object: CUuserObject, count: c_uint) => cuGraphReleaseUserObject(graph, object, count) {"cuGraphReleaseUserObject", 11030, false}
     cuGraphRemoveDependencies(hGraph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, numDependencies: usize) => cuGraphRemoveDependencies(hGraph, from, to, numDependencies) {"cuGraphRemoveDependencies", 10000, false}
     cuGraphRemoveDependencies_v2(hGraph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, edgeData: *const CUgraphEdgeData, numDependencies: usize) => cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies) {"cuGraphRemoveDependencies", 12030, false}
@@ -362,7 +405,9 @@ macro_rules! driver_functions {
     cuGreenCtxCreate(phCtx: *mut CUgreenCtx, desc: CUdevResourceDesc, dev: CUdevice, flags: c_uint) => cuGreenCtxCreate(phCtx, desc, dev, flags) {"cuGreenCtxCreate", 12040, false}
     cuGreenCtxDestroy(hCtx: CUgreenCtx) => cuGreenCtxDestroy(hCtx) {"cuGreenCtxDestroy", 12040, false}
     cuGreenCtxGetDevResource(hCtx: CUgreenCtx, resource: *mut CUdevResource, type_: CUdevResourceType) => cuGreenCtxGetDevResource(hCtx, resource, type_) {"cuGreenCtxGetDevResource", 12040, false}
+    cuGreenCtxGetId(greenCtx: CUgreenCtx, greenCtxId: *mut c_ulonglong) => cuGreenCtxGetId(greenCtx, greenCtxId) {"cuGreenCtxGetId", 12090, false}
     cuGreenCtxRecordEvent(hCtx: CUgreenCtx, hEvent: CUevent) => cuGreenCtxRecordEvent(hCtx, hEvent) {"cuGreenCtxRecordEvent", 12040, false}
+    cuGreenCtxStreamCreate(phStream: *mut CUstream, greenCtx: CUgreenCtx, flags: c_uint, priority: c_int) => cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority) {"cuGreenCtxStreamCreate", 12050, false}
     cuGreenCtxWaitEvent(hCtx: CUgreenCtx, hEvent: CUevent) => cuGreenCtxWaitEvent(hCtx, hEvent) {"cuGreenCtxWaitEvent", 12040, false}
     cuImportExternalMemory(extMem_out: *mut CUexternalMemory, memHandleDesc: *const CUDA_EXTERNAL_MEMORY_HANDLE_DESC) => cuImportExternalMemory(extMem_out, memHandleDesc) {"cuImportExternalMemory", 10000, false}
     cuImportExternalSemaphore(extSem_out: *mut CUexternalSemaphore, semHandleDesc: *const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC) => cuImportExternalSemaphore(extSem_out, semHandleDesc) {"cuImportExternalSemaphore", 10000, false}
@@ -375,7 +420,9 @@ macro_rules! driver_functions {
     cuIpcOpenMemHandle_v2(pdptr: *mut CUdeviceptr, handle: CUipcMemHandle, Flags: c_uint) => cuIpcOpenMemHandle_v2(pdptr, handle, Flags) {"cuIpcOpenMemHandle", 11000, false}
     cuKernelGetAttribute(pi: *mut c_int, attrib: CUfunction_attribute, kernel: CUkernel, dev: CUdevice) => cuKernelGetAttribute(pi, attrib, kernel, dev) {"cuKernelGetAttribute", 12000, false}
     cuKernelGetFunction(pFunc: *mut CUfunction, kernel: CUkernel) => cuKernelGetFunction(pFunc, kernel) {"cuKernelGetFunction", 12000, false}
+    cuKernelGetLibrary(pLib: *mut CUlibrary, kernel: CUkernel) => cuKernelGetLibrary(pLib, kernel) {"cuKernelGetLibrary", 12050, false}
     cuKernelGetName(name: *mut *const c_char, hfunc: CUkernel) => cuKernelGetName(name, hfunc) {"cuKernelGetName", 12030, false}
+    cuKernelGetParamCount(kernel: CUkernel, paramCount: *mut usize) => cuKernelGetParamCount(kernel, paramCount) {"cuKernelGetParamCount", 13020, false}
     cuKernelGetParamInfo(kernel: CUkernel, paramIndex: usize, paramOffset: *mut usize, paramSize: *mut usize) => cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize) {"cuKernelGetParamInfo", 12040, false}
     cuKernelSetAttribute(attrib: CUfunction_attribute, val: c_int, kernel: CUkernel, dev: CUdevice) => cuKernelSetAttribute(attrib, val, kernel, dev) {"cuKernelSetAttribute", 12000, false}
     cuKernelSetCacheConfig(kernel: CUkernel, config: CUfunc_cache, dev: CUdevice) => cuKernelSetCacheConfig(kernel, config, dev) {"cuKernelSetCacheConfig", 12000, false}
@@ -387,6 +434,8 @@ macro_rules! driver_functions {
     cuLaunchGridAsync(f: CUfunction, grid_width: c_int, grid_height: c_int, hStream: CUstream) => cuLaunchGridAsync(f, grid_width, grid_height, hStream) {"cuLaunchGridAsync", 2000, false}
     cuLaunchHostFunc(hStream: CUstream, fn_: CUhostFn, userData: *mut c_void) => cuLaunchHostFunc(hStream, fn_, userData) {"cuLaunchHostFunc", 10000, false}
     cuLaunchHostFunc_ptsz(hStream: CUstream, fn_: CUhostFn, userData: *mut c_void) => cuLaunchHostFunc(per_thread(hStream), fn_, userData) {"cuLaunchHostFunc", 10000, true}
+    cuLaunchHostFunc_v2(hStream: CUstream, fn_: CUhostFn, userData: *mut c_void, syncMode: c_uint) => cuLaunchHostFunc_v2(hStream, fn_, userData, syncMode) {"cuLaunchHostFunc", 13010, false}
+    cuLaunchHostFunc_v2_ptsz(hStream: CUstream, fn_: CUhostFn, userData: *mut c_void, syncMode: c_uint) => cuLaunchHostFunc_v2(per_thread(hStream), fn_, userData, syncMode) {"cuLaunchHostFunc", 13010, true}
     cuLaunchKernel(f: CUfunction, gridDimX: c_uint, gridDimY: c_uint, gridDimZ: c_uint, blockDimX: c_uint, blockDimY: c_uint, blockDimZ: c_uint, sharedMemBytes: c_uint, hStream: CUstream, kernelParams: *mut *mut c_void, extra: *mut *mut c_void) => cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra) {"cuLaunchKernel", 4000, false}
     cuLaunchKernelEx(config: *const CUlaunchConfig, f: CUfunction, kernelParams: *mut *mut c_void, extra: *mut *mut c_void) => cuLaunchKernelEx(config, f, kernelParams, extra, LEGACY) {"cuLaunchKernelEx", 11060, false}
     cuLaunchKernelEx_ptsz(config: *const CUlaunchConfig, f: CUfunction, kernelParams: *mut *mut c_void, extra: *mut *mut c_void) => cuLaunchKernelEx(config, f, kernelParams, extra, PER_THREAD) {"cuLaunchKernelEx", 11060, true}
@@ -409,6 +458,23 @@ macro_rules! driver_functions {
     cuLinkCreate(numOptions: c_uint, options: *mut CUjit_option, optionValues: *mut *mut c_void, stateOut: *mut CUlinkState) => cuLinkCreate(numOptions, options, optionValues, stateOut) {"cuLinkCreate", 5050, false}
     cuLinkCreate_v2(numOptions: c_uint, options: *mut CUjit_option, optionValues: *mut *mut c_void, stateOut: *mut CUlinkState) => cuLinkCreate_v2(numOptions, options, optionValues, stateOut) {"cuLinkCreate", 6050, false}
     cuLinkDestroy(state: CUlinkState) => cuLinkDestroy(state) {"cuLinkDestroy", 5050, false}
+    cuLogicalEndpointAddDevice(leId: CUlogicalEndpointId, dev: CUdevice) => cuLogicalEndpointAddDevice(leId, dev) {"cuLogicalEndpointAddDevice", 13030, false}
+    cuLogicalEndpointBindAddr(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, ptr: *mut c_void, size: cuuint64_t, flags: c_ulonglong) => cuLogicalEndpointBindAddr(leId, dev, offset, ptr, size, flags) {"cuLogicalEndpointBindAddr", 13030, false}
+    cuLogicalEndpointBindMem(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, memHandle: CUmemGenericAllocationHandle, memOffset: cuuint64_t, size: cuuint64_t, flags: c_ulonglong) => cuLogicalEndpointBindMem(leId, dev, offset, memHandle, memOffset, size, flags) {"cuLogicalEndpointBindMem", 13030, false}
+    cuLogicalEndpointCreate(leId: CUlogicalEndpointId, prop: *const CUlogicalEndpointProp) => cuLogicalEndpointCreate(leId, prop) {"cuLogicalEndpointCreate", 13030, false}
+    cuLogicalEndpointDestroy(leId: CUlogicalEndpointId) => cuLogicalEndpointDestroy(leId) {"cuLogicalEndpointDestroy", 13030, false}
+    cuLogicalEndpointExport(handle: *mut c_void, leId: CUlogicalEndpointId, handleType: CUlogicalEndpointIpcHandleType) => cuLogicalEndpointExport(handle, leId, handleType) {"cuLogicalEndpointExport", 13030, false}
+    cuLogicalEndpointGetLimits(bindAlignment: *mut cuuint64_t, maxSize: *mut cuuint64_t, prop: *const CUlogicalEndpointProp) => cuLogicalEndpointGetLimits(bindAlignment, maxSize, prop) {"cuLogicalEndpointGetLimits", 13030, false}
+    cuLogicalEndpointIdRelease(baseLeId: CUlogicalEndpointId, count: cuuint32_t) => cuLogicalEndpointIdRelease(baseLeId, count) {"cuLogicalEndpointIdRelease", 13030, false}
+    cuLogicalEndpointIdReserve(baseLeId: *mut CUlogicalEndpointId, count: cuuint32_t) => cuLogicalEndpointIdReserve(baseLeId, count) {"cuLogicalEndpointIdReserve", 13030, false}
+    cuLogicalEndpointImport(leId: CUlogicalEndpointId, handle: *const c_void, handleType: CUlogicalEndpointIpcHandleType) => cuLogicalEndpointImport(leId, handle, handleType) {"cuLogicalEndpointImport", 13030, false}
+    cuLogicalEndpointQuery(leId: CUlogicalEndpointId, count: cuuint32_t, queryStatus: *mut c_int) => cuLogicalEndpointQuery(leId, count, queryStatus) {"cuLogicalEndpointQuery", 13030, false}
+    cuLogicalEndpointUnbind(leId: CUlogicalEndpointId, dev: CUdevice, offset: cuuint64_t, size: cuuint64_t) => cuLogicalEndpointUnbind(leId, dev, offset, size) {"cuLogicalEndpointUnbind", 13030, false}
+    cuLogsCurrent(iterator_out: *mut CUlogIterator, flags: c_uint) => cuLogsCurrent(iterator_out, flags) {"cuLogsCurrent", 12090, false}
+    cuLogsDumpToFile(iterator: *mut CUlogIterator, pathToFile: *const c_char, flags: c_uint) => cuLogsDumpToFile(iterator, pathToFile, flags) {"cuLogsDumpToFile", 12090, false}
+    cuLogsDumpToMemory(iterator: *mut CUlogIterator, buffer: *mut c_char, size: *mut usize, flags: c_uint) => cuLogsDumpToMemory(iterator, buffer, size, flags) {"cuLogsDumpToMemory", 12090, false}
+    cuLogsRegisterCallback(callbackFunc: CUlogsCallback, userData: *mut c_void, callback_out: *mut CUlogsCallbackHandle) => cuLogsRegisterCallback(callbackFunc, userData, callback_out) {"cuLogsRegisterCallback", 12090, false}
+    cuLogsUnregisterCallback(callback: CUlogsCallbackHandle) => cuLogsUnregisterCallback(callback) {"cuLogsUnregisterCallback", 12090, false}
     cuMemAddressFree(ptr: CUdeviceptr, size: usize) => cuMemAddressFree(ptr, size) {"cuMemAddressFree", 10020, false}
     cuMemAddressReserve(ptr: *mut CUdeviceptr, size: usize, alignment: usize, addr: CUdeviceptr, flags: c_ulonglong) => cuMemAddressReserve(ptr, size, alignment, addr, flags) {"cuMemAddressReserve", 10020, false}
     cuMemAdvise(devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice) => cuMemAdvise(devPtr, count, advice, device) {"cuMemAdvise", 8000, false}
@@ -424,7 +490,13 @@ macro_rules! driver_functions {
     cuMemAllocPitch(dptr: *mut CUdeviceptr_v1, pPitch: *mut c_uint, WidthInBytes: c_uint, Height: c_uint, ElementSizeBytes: c_uint) => cuMemAllocPitch(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes) {"cuMemAllocPitch", 2000, false}
     cuMemAllocPitch_v2(dptr: *mut CUdeviceptr, pPitch: *mut usize, WidthInBytes: usize, Height: usize, ElementSizeBytes: c_uint) => cuMemAllocPitch_v2(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes) {"cuMemAllocPitch", 3020, false}
     cuMemAlloc_v2(dptr: *mut CUdeviceptr, bytesize: usize) => cuMemAlloc_v2(dptr, bytesize) {"cuMemAlloc", 3020, false}
+    cuMemBatchDecompressAsync(paramsArray: *mut CUmemDecompressParams, count: usize, flags: c_uint, errorIndex: *mut usize, stream: CUstream) => cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream) {"cuMemBatchDecompressAsync", 12060, false}
+    cuMemBatchDecompressAsync_ptsz(paramsArray: *mut CUmemDecompressParams, count: usize, flags: c_uint, errorIndex: *mut usize, stream: CUstream) => cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, per_thread(stream)) {"cuMemBatchDecompressAsync", 12060, true}
     cuMemCreate(handle: *mut CUmemGenericAllocationHandle, size: usize, prop: *const CUmemAllocationProp, flags: c_ulonglong) => cuMemCreate(handle, size, prop, flags) {"cuMemCreate", 10020, false}
+    cuMemDiscardAndPrefetchBatchAsync(dptrs: *mut CUdeviceptr, sizes: *mut usize, count: usize, prefetchLocs: *mut CUmemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, hStream: CUstream) => cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream) {"cuMemDiscardAndPrefetchBatchAsync", 13000, false}
+    cuMemDiscardAndPrefetchBatchAsync_ptsz(dptrs: *mut CUdeviceptr, sizes: *mut usize, count: usize, prefetchLocs: *mut CUmemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, hStream: CUstream) => cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, per_thread(hStream)) {"cuMemDiscardAndPrefetchBatchAsync", 13000, true}
+    cuMemDiscardBatchAsync(dptrs: *mut CUdeviceptr, sizes: *mut usize, count: usize, flags: c_ulonglong, hStream: CUstream) => cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream) {"cuMemDiscardBatchAsync", 13000, false}
+    cuMemDiscardBatchAsync_ptsz(dptrs: *mut CUdeviceptr, sizes: *mut usize, count: usize, flags: c_ulonglong, hStream: CUstream) => cuMemDiscardBatchAsync(dptrs, sizes, count, flags, per_thread(hStream)) {"cuMemDiscardBatchAsync", 13000, true}
     cuMemExportToShareableHandle(shareableHandle: *mut c_void, handle: CUmemGenericAllocationHandle, handleType: CUmemAllocationHandleType, flags: c_ulonglong) => cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags) {"cuMemExportToShareableHandle", 10020, false}
     cuMemFree(dptr: CUdeviceptr_v1) => cuMemFree(dptr) {"cuMemFree", 2000, false}
     cuMemFreeAsync(dptr: CUdeviceptr, hStream: CUstream) => cuMemFreeAsync(dptr, hStream) {"cuMemFreeAsync", 11020, false}
@@ -436,9 +508,12 @@ macro_rules! driver_functions {
     cuMemGetAddressRange_v2(pbase: *mut CUdeviceptr, psize: *mut usize, dptr: CUdeviceptr) => cuMemGetAddressRange_v2(pbase, psize, dptr) {"cuMemGetAddressRange", 3020, false}
     cuMemGetAllocationGranularity(granularity: *mut usize, prop: *const CUmemAllocationProp, option: CUmemAllocationGranularity_flags) => cuMemGetAllocationGranularity(granularity, prop, option) {"cuMemGetAllocationGranularity", 10020, false}
     cuMemGetAllocationPropertiesFromHandle(prop: *mut CUmemAllocationProp, handle: CUmemGenericAllocationHandle) => cuMemGetAllocationPropertiesFromHandle(prop, handle) {"cuMemGetAllocationPropertiesFromHandle", 10020, false}
+    cuMemGetDefaultMemPool(pool_out: *mut CUmemoryPool, location: *mut CUmemLocation, type_: CUmemAllocationType) => cuMemGetDefaultMemPool(pool_out, location, type_) {"cuMemGetDefaultMemPool", 13000, false}
     cuMemGetHandleForAddressRange(handle: *mut c_void, dptr: CUdeviceptr, size: usize, handleType: CUmemRangeHandleType, flags: c_ulonglong) => cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags) {"cuMemGetHandleForAddressRange", 11070, false}
     cuMemGetInfo(free: *mut c_uint, total: *mut c_uint) => cuMemGetInfo(free, total) {"cuMemGetInfo", 2000, false}
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize) => cuMemGetInfo_v2(free, total) {"cuMemGetInfo", 3020, false}
+    cuMemGetLocationInfo(ptr: CUdeviceptr, size: usize, summaryGranularity: usize, samplingGranularity: usize, location_out: *mut CUmemLocation) => cuMemGetLocationInfo(ptr, size, summaryGranularity, samplingGranularity, location_out) {"cuMemGetLocationInfo", 13040, false}
+    cuMemGetMemPool(pool: *mut CUmemoryPool, location: *mut CUmemLocation, type_: CUmemAllocationType) => cuMemGetMemPool(pool, location, type_) {"cuMemGetMemPool", 13000, false}
     cuMemHostAlloc(pp: *mut *mut c_void, bytesize: usize, Flags: c_uint) => cuMemHostAlloc(pp, bytesize, Flags) {"cuMemHostAlloc", 2020, false}
     cuMemHostGetDevicePointer(pdptr: *mut CUdeviceptr_v1, p: *mut c_void, Flags: c_uint) => cuMemHostGetDevicePointer(pdptr, p, Flags) {"cuMemHostGetDevicePointer", 2020, false}
     cuMemHostGetDevicePointer_v2(pdptr: *mut CUdeviceptr, p: *mut c_void, Flags: c_uint) => cuMemHostGetDevicePointer_v2(pdptr, p, Flags) {"cuMemHostGetDevicePointer", 3020, false}
@@ -465,11 +540,14 @@ macro_rules! driver_functions {
     cuMemPrefetchAsync_ptsz(devPtr: CUdeviceptr, count: usize, dstDevice: CUdevice, hStream: CUstream) => cuMemPrefetchAsync(devPtr, count, dstDevice, per_thread(hStream)) {"cuMemPrefetchAsync", 8000, true}
     cuMemPrefetchAsync_v2(devPtr: CUdeviceptr, count: usize, location: CUmemLocation, flags: c_uint, hStream: CUstream) => cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream) {"cuMemPrefetchAsync", 12020, false}
     cuMemPrefetchAsync_v2_ptsz(devPtr: CUdeviceptr, count: usize, location: CUmemLocation, flags: c_uint, hStream: CUstream) => cuMemPrefetchAsync_v2(devPtr, count, location, flags, per_thread(hStream)) {"cuMemPrefetchAsync", 12020, true}
+    cuMemPrefetchBatchAsync(dptrs: *mut CUdeviceptr, sizes: *mut usize, count: usize, prefetchLocs: *mut CUmemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, hStream: CUstream) => cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream) {"cuMemPrefetchBatchAsync", 13000, false}
+    cuMemPrefetchBatchAsync_ptsz(dptrs: *mut CUdeviceptr, sizes: *mut usize, count: usize, prefetchLocs: *mut CUmemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, hStream: CUstream) => cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, per_thread(hStream)) {"cuMemPrefetchBatchAsync", 13000, true}
     cuMemRangeGetAttribute(data: *mut c_void, dataSize: usize, attribute: CUmem_range_attribute, devPtr: CUdeviceptr, count: usize) => cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count) {"cuMemRangeGetAttribute", 8000, false}
     cuMemRangeGetAttributes(data: *mut *mut c_void, dataSizes: *mut usize, attributes: *mut CUmem_range_attribute, numAttributes: usize, devPtr: CUdeviceptr, count: usize) => cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr, count) {"cuMemRangeGetAttributes", 8000, false}
     cuMemRelease(handle: CUmemGenericAllocationHandle) => cuMemRelease(handle) {"cuMemRelease", 10020, false}
     cuMemRetainAllocationHandle(handle: *mut CUmemGenericAllocationHandle, addr: *mut c_void) => cuMemRetainAllocationHandle(handle, addr) {"cuMemRetainAllocationHandle", 11000, false}
     cuMemSetAccess(ptr: CUdeviceptr, size: usize, desc: *const CUmemAccessDesc, count: usize) => cuMemSetAccess(ptr, size, desc, count) {"cuMemSetAccess", 10020, false}
+    cuMemSetMemPool(location: *mut CUmemLocation, type_: CUmemAllocationType, pool: CUmemoryPool) => cuMemSetMemPool(location, type_, pool) {"cuMemSetMemPool", 13000, false}
     cuMemUnmap(ptr: CUdeviceptr, size: usize) => cuMemUnmap(ptr, size) {"cuMemUnmap", 10020, false}
     cuMemcpy(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize) => cuMemcpy(dst, src, ByteCount, LEGACY) {"cuMemcpy", 4000, false}
     cuMemcpy2D(pCopy: *const CUDA_MEMCPY2D_v1) => cuMemcpy2D(pCopy) {"cuMemcpy2D", 2000, false}
@@ -485,10 +563,16 @@ macro_rules! driver_functions {
     cuMemcpy3DAsync(pCopy: *const CUDA_MEMCPY3D_v1, hStream: CUstream) => cuMemcpy3DAsync(pCopy, hStream) {"cuMemcpy3DAsync", 2000, false}
     cuMemcpy3DAsync_v2(pCopy: *const CUDA_MEMCPY3D, hStream: CUstream) => cuMemcpy3DAsync_v2(pCopy, hStream) {"cuMemcpy3DAsync", 3020, false}
     cuMemcpy3DAsync_v2_ptsz(pCopy: *const CUDA_MEMCPY3D, hStream: CUstream) => cuMemcpy3DAsync_v2(pCopy, per_thread(hStream)) {"cuMemcpy3DAsync", 7000, true}
+    cuMemcpy3DBatchAsync(numOps: usize, opList: *mut CUDA_MEMCPY3D_BATCH_OP, failIdx: *mut usize, flags: c_ulonglong, hStream: CUstream) => cuMemcpy3DBatchAsync(numOps, opList, failIdx, flags, hStream) {"cuMemcpy3DBatchAsync", 12080, false}
+    cuMemcpy3DBatchAsync_ptsz(numOps: usize, opList: *mut CUDA_MEMCPY3D_BATCH_OP, failIdx: *mut usize, flags: c_ulonglong, hStream: CUstream) => cuMemcpy3DBatchAsync(numOps, opList, failIdx, flags, per_thread(hStream)) {"cuMemcpy3DBatchAsync", 12080, true}
+    cuMemcpy3DBatchAsync_v2(numOps: usize, opList: *mut CUDA_MEMCPY3D_BATCH_OP, flags: c_ulonglong, hStream: CUstream) => cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream) {"cuMemcpy3DBatchAsync", 13000, false}
+    cuMemcpy3DBatchAsync_v2_ptsz(numOps: usize, opList: *mut CUDA_MEMCPY3D_BATCH_OP, flags: c_ulonglong, hStream: CUstream) => cuMemcpy3DBatchAsync_v2(numOps, opList, flags, per_thread(hStream)) {"cuMemcpy3DBatchAsync", 13000, true}
     cuMemcpy3DPeer(pCopy: *const CUDA_MEMCPY3D_PEER) => cuMemcpy3DPeer(pCopy, LEGACY) {"cuMemcpy3DPeer", 4000, false}
     cuMemcpy3DPeerAsync(pCopy: *const CUDA_MEMCPY3D_PEER, hStream: CUstream) => cuMemcpy3DPeerAsync(pCopy, hStream) {"cuMemcpy3DPeerAsync", 4000, false}
     cuMemcpy3DPeerAsync_ptsz(pCopy: *const CUDA_MEMCPY3D_PEER, hStream: CUstream) => cuMemcpy3DPeerAsync(pCopy, per_thread(hStream)) {"cuMemcpy3DPeerAsync", 7000, true}
     cuMemcpy3DPeer_ptds(pCopy: *const CUDA_MEMCPY3D_PEER) => cuMemcpy3DPeer(pCopy, PER_THREAD) {"cuMemcpy3DPeer", 7000, true}
+    cuMemcpy3DWithAttributesAsync(op: *mut CUDA_MEMCPY3D_BATCH_OP, flags: c_ulonglong, hStream: CUstream) => cuMemcpy3DWithAttributesAsync(op, flags, hStream) {"cuMemcpy3DWithAttributesAsync", 13020, false}
+    cuMemcpy3DWithAttributesAsync_ptsz(op: *mut CUDA_MEMCPY3D_BATCH_OP, flags: c_ulonglong, hStream: CUstream) => cuMemcpy3DWithAttributesAsync(op, flags, per_thread(hStream)) {"cuMemcpy3DWithAttributesAsync", 13020, true}
     cuMemcpy3D_v2(pCopy: *const CUDA_MEMCPY3D) => cuMemcpy3D_v2(pCopy, LEGACY) {"cuMemcpy3D", 3020, false}
     cuMemcpy3D_v2_ptds(pCopy: *const CUDA_MEMCPY3D) => cuMemcpy3D_v2(pCopy, PER_THREAD) {"cuMemcpy3D", 7000, true}
     cuMemcpyAsync(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream) => cuMemcpyAsync(dst, src, ByteCount, hStream) {"cuMemcpyAsync", 4000, false}
@@ -505,6 +589,10 @@ macro_rules! driver_functions {
     cuMemcpyAtoHAsync_v2_ptsz(dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream) => cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, per_thread(hStream)) {"cuMemcpyAtoHAsync", 7000, true}
     cuMemcpyAtoH_v2(dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize) => cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount, LEGACY) {"cuMemcpyAtoH", 3020, false}
     cuMemcpyAtoH_v2_ptds(dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize) => cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount, PER_THREAD) {"cuMemcpyAtoH", 7000, true}
+    cuMemcpyBatchAsync(dsts: *mut CUdeviceptr, srcs: *mut CUdeviceptr, sizes: *mut usize, count: usize, attrs: *mut CUmemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, failIdx: *mut usize, hStream: CUstream) => cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream) {"cuMemcpyBatchAsync", 12080, false}
+    cuMemcpyBatchAsync_ptsz(dsts: *mut CUdeviceptr, srcs: *mut CUdeviceptr, sizes: *mut usize, count: usize, attrs: *mut CUmemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, failIdx: *mut usize, hStream: CUstream) => cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, per_thread(hStream)) {"cuMemcpyBatchAsync", 12080, true}
+    cuMemcpyBatchAsync_v2(dsts: *mut CUdeviceptr, srcs: *mut CUdeviceptr, sizes: *mut usize, count: usize, attrs: *mut CUmemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, hStream: CUstream) => cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream) {"cuMemcpyBatchAsync", 13000, false}
+    cuMemcpyBatchAsync_v2_ptsz(dsts: *mut CUdeviceptr, srcs: *mut CUdeviceptr, sizes: *mut usize, count: usize, attrs: *mut CUmemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, hStream: CUstream) => cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, per_thread(hStream)) {"cuMemcpyBatchAsync", 13000, true}
     cuMemcpyDtoA(dstArray: CUarray, dstOffset: c_uint, srcDevice: CUdeviceptr_v1, ByteCount: c_uint) => cuMemcpyDtoA(dstArray, dstOffset, srcDevice, ByteCount) {"cuMemcpyDtoA", 2000, false}
     cuMemcpyDtoA_v2(dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize) => cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount, LEGACY) {"cuMemcpyDtoA", 3020, false}
     cuMemcpyDtoA_v2_ptds(dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize) => cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount, PER_THREAD) {"cuMemcpyDtoA", 7000, true}
@@ -536,6 +624,8 @@ macro_rules! driver_functions {
     cuMemcpyPeerAsync(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream) => cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream) {"cuMemcpyPeerAsync", 4000, false}
     cuMemcpyPeerAsync_ptsz(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream) => cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, per_thread(hStream)) {"cuMemcpyPeerAsync", 7000, true}
     cuMemcpyPeer_ptds(dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize) => cuMemcpyPeer(dstDevice, dstContext, srcDevice, srcContext, ByteCount, PER_THREAD) {"cuMemcpyPeer", 7000, true}
+    cuMemcpyWithAttributesAsync(dst: CUdeviceptr, src: CUdeviceptr, size: usize, attr: *mut CUmemcpyAttributes, hStream: CUstream) => cuMemcpyWithAttributesAsync(dst, src, size, attr, hStream) {"cuMemcpyWithAttributesAsync", 13020, false}
+    cuMemcpyWithAttributesAsync_ptsz(dst: CUdeviceptr, src: CUdeviceptr, size: usize, attr: *mut CUmemcpyAttributes, hStream: CUstream) => cuMemcpyWithAttributesAsync(dst, src, size, attr, per_thread(hStream)) {"cuMemcpyWithAttributesAsync", 13020, true}
     cuMemcpy_ptds(dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize) => cuMemcpy(dst, src, ByteCount, PER_THREAD) {"cuMemcpy", 7000, true}
     cuMemsetD16(dstDevice: CUdeviceptr_v1, us: c_ushort, N: c_uint) => cuMemsetD16(dstDevice, us, N) {"cuMemsetD16", 2000, false}
     cuMemsetD16Async(dstDevice: CUdeviceptr, us: c_ushort, N: usize, hStream: CUstream) => cuMemsetD16Async(dstDevice, us, N, hStream) {"cuMemsetD16Async", 3020, false}
@@ -587,7 +677,9 @@ macro_rules! driver_functions {
     cuModuleUnload(hmod: CUmodule) => cuModuleUnload(hmod) {"cuModuleUnload", 2000, false}
     cuMulticastAddDevice(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice) => cuMulticastAddDevice(mcHandle, dev) {"cuMulticastAddDevice", 12010, false}
     cuMulticastBindAddr(mcHandle: CUmemGenericAllocationHandle, mcOffset: usize, memptr: CUdeviceptr, size: usize, flags: c_ulonglong) => cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags) {"cuMulticastBindAddr", 12010, false}
+    cuMulticastBindAddr_v2(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, memptr: CUdeviceptr, size: usize, flags: c_ulonglong) => cuMulticastBindAddr_v2(mcHandle, dev, mcOffset, memptr, size, flags) {"cuMulticastBindAddr", 13010, false}
     cuMulticastBindMem(mcHandle: CUmemGenericAllocationHandle, mcOffset: usize, memHandle: CUmemGenericAllocationHandle, memOffset: usize, size: usize, flags: c_ulonglong) => cuMulticastBindMem(mcHandle, mcOffset, memHandle, memOffset, size, flags) {"cuMulticastBindMem", 12010, false}
+    cuMulticastBindMem_v2(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, memHandle: CUmemGenericAllocationHandle, memOffset: usize, size: usize, flags: c_ulonglong) => cuMulticastBindMem_v2(mcHandle, dev, mcOffset, memHandle, memOffset, size, flags) {"cuMulticastBindMem", 13010, false}
     cuMulticastCreate(mcHandle: *mut CUmemGenericAllocationHandle, prop: *const CUmulticastObjectProp) => cuMulticastCreate(mcHandle, prop) {"cuMulticastCreate", 12010, false}
     cuMulticastGetGranularity(granularity: *mut usize, prop: *const CUmulticastObjectProp, option: CUmulticastGranularity_flags) => cuMulticastGetGranularity(granularity, prop, option) {"cuMulticastGetGranularity", 12010, false}
     cuMulticastUnbind(mcHandle: CUmemGenericAllocationHandle, dev: CUdevice, mcOffset: usize, size: usize) => cuMulticastUnbind(mcHandle, dev, mcOffset, size) {"cuMulticastUnbind", 12010, false}
@@ -620,11 +712,15 @@ macro_rules! driver_functions {
     cuStreamBatchMemOp_v2(stream: CUstream, count: c_uint, paramArray: *mut CUstreamBatchMemOpParams, flags: c_uint) => cuStreamBatchMemOp_v2(stream, count, paramArray, flags) {"cuStreamBatchMemOp", 11070, false}
     cuStreamBatchMemOp_v2_ptsz(stream: CUstream, count: c_uint, paramArray: *mut CUstreamBatchMemOpParams, flags: c_uint) => cuStreamBatchMemOp_v2(per_thread(stream), count, paramArray, flags) {"cuStreamBatchMemOp", 11070, true}
     cuStreamBeginCapture(hStream: CUstream) => cuStreamBeginCapture(hStream) {"cuStreamBeginCapture", 10000, false}
+    cuStreamBeginCaptureToCig(hStream: CUstream, streamCigCaptureParams: *mut CUstreamCigCaptureParams) => cuStreamBeginCaptureToCig(hStream, streamCigCaptureParams) {"cuStreamBeginCaptureToCig", 13010, false}
+    cuStreamBeginCaptureToCig_ptsz(hStream: CUstream, streamCigCaptureParams: *mut CUstreamCigCaptureParams) => cuStreamBeginCaptureToCig(per_thread(hStream), streamCigCaptureParams) {"cuStreamBeginCaptureToCig", 13010, true}
     cuStreamBeginCaptureToGraph(hStream: CUstream, hGraph: CUgraph, dependencies: *const CUgraphNode, dependencyData: *const CUgraphEdgeData, numDependencies: usize, mode: CUstreamCaptureMode) => cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData, numDependencies, mode) {"cuStreamBeginCaptureToGraph", 12030, false}
     cuStreamBeginCaptureToGraph_ptsz(hStream: CUstream, hGraph: CUgraph, dependencies: *const CUgraphNode, dependencyData: *const CUgraphEdgeData, numDependencies: usize, mode: CUstreamCaptureMode) => cuStreamBeginCaptureToGraph(per_thread(hStream), hGraph, dependencies, dependencyData, numDependencies, mode) {"cuStreamBeginCaptureToGraph", 12030, true}
     cuStreamBeginCapture_ptsz(hStream: CUstream) => cuStreamBeginCapture(per_thread(hStream)) {"cuStreamBeginCapture", 10000, true}
     cuStreamBeginCapture_v2(hStream: CUstream, mode: CUstreamCaptureMode) => cuStreamBeginCapture_v2(hStream, mode) {"cuStreamBeginCapture", 10010, false}
     cuStreamBeginCapture_v2_ptsz(hStream: CUstream, mode: CUstreamCaptureMode) => cuStreamBeginCapture_v2(per_thread(hStream), mode) {"cuStreamBeginCapture", 10010, true}
+    cuStreamBeginRecaptureToGraph(hStream: CUstream, mode: CUstreamCaptureMode, hGraph: CUgraph, callbackFunc: CUgraphRecaptureCallback, userData: *mut c_void) => cuStreamBeginRecaptureToGraph(hStream, mode, hGraph, callbackFunc, userData) {"cuStreamBeginRecaptureToGraph", 13030, false}
+    cuStreamBeginRecaptureToGraph_ptsz(hStream: CUstream, mode: CUstreamCaptureMode, hGraph: CUgraph, callbackFunc: CUgraphRecaptureCallback, userData: *mut c_void) => cuStreamBeginRecaptureToGraph(per_thread(hStream), mode, hGraph, callbackFunc, userData) {"cuStreamBeginRecaptureToGraph", 13030, true}
     cuStreamCopyAttributes(dstStream: CUstream, srcStream: CUstream) => cuStreamCopyAttributes(dstStream, srcStream) {"cuStreamCopyAttributes", 11000, false}
     cuStreamCopyAttributes_ptsz(dst: CUstream, src: CUstream) => cuStreamCopyAttributes(per_thread(dst), per_thread(src)) {"cuStreamCopyAttributes", 11000, true}
     cuStreamCreate(phStream: *mut CUstream, Flags: c_uint) => cuStreamCreate(phStream, Flags) {"cuStreamCreate", 2000, false}
@@ -632,6 +728,8 @@ macro_rules! driver_functions {
     cuStreamDestroy(hStream: CUstream) => cuStreamDestroy(hStream) {"cuStreamDestroy", 2000, false}
     cuStreamDestroy_v2(hStream: CUstream) => cuStreamDestroy_v2(hStream) {"cuStreamDestroy", 4000, false}
     cuStreamEndCapture(hStream: CUstream, phGraph: *mut CUgraph) => cuStreamEndCapture(hStream, phGraph) {"cuStreamEndCapture", 10000, false}
+    cuStreamEndCaptureToCig(hStream: CUstream) => cuStreamEndCaptureToCig(hStream) {"cuStreamEndCaptureToCig", 13010, false}
+    cuStreamEndCaptureToCig_ptsz(hStream: CUstream) => cuStreamEndCaptureToCig(per_thread(hStream)) {"cuStreamEndCaptureToCig", 13010, true}
     cuStreamEndCapture_ptsz(hStream: CUstream, phGraph: *mut CUgraph) => cuStreamEndCapture(per_thread(hStream), phGraph) {"cuStreamEndCapture", 10000, true}
     cuStreamGetAttribute(hStream: CUstream, attr: CUstreamAttrID, value: *mut CUstreamAttrValue) => cuStreamGetAttribute(hStream, attr, value) {"cuStreamGetAttribute", 11000, false}
     cuStreamGetAttribute_ptsz(hStream: CUstream, attr: CUstreamAttrID, value_out: *mut CUstreamAttrValue) => cuStreamGetAttribute(per_thread(hStream), attr, value_out) {"cuStreamGetAttribute", 11000, true}
@@ -643,6 +741,12 @@ macro_rules! driver_functions {
     cuStreamGetCaptureInfo_v3_ptsz(hStream: CUstream, captureStatus_out: *mut CUstreamCaptureStatus, id_out: *mut cuuint64_t, graph_out: *mut CUgraph, dependencies_out: *mut *const CUgraphNode, edgeData_out: *mut *const CUgraphEdgeData, numDependencies_out: *mut usize) => cuStreamGetCaptureInfo_v3(per_thread(hStream), captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out) {"cuStreamGetCaptureInfo", 12030, true}
     cuStreamGetCtx(hStream: CUstream, pctx: *mut CUcontext) => cuStreamGetCtx(hStream, pctx) {"cuStreamGetCtx", 9020, false}
     cuStreamGetCtx_ptsz(hStream: CUstream, pctx: *mut CUcontext) => cuStreamGetCtx(per_thread(hStream), pctx) {"cuStreamGetCtx", 9020, true}
+    cuStreamGetCtx_v2(hStream: CUstream, pCtx: *mut CUcontext, pGreenCtx: *mut CUgreenCtx) => cuStreamGetCtx_v2(hStream, pCtx, pGreenCtx) {"cuStreamGetCtx", 12050, false}
+    cuStreamGetCtx_v2_ptsz(hStream: CUstream, pCtx: *mut CUcontext, pGreenCtx: *mut CUgreenCtx) => cuStreamGetCtx_v2(per_thread(hStream), pCtx, pGreenCtx) {"cuStreamGetCtx", 12050, true}
+    cuStreamGetDevResource(hStream: CUstream, resource: *mut CUdevResource, type_: CUdevResourceType) => cuStreamGetDevResource(hStream, resource, type_) {"cuStreamGetDevResource", 13010, false}
+    cuStreamGetDevResource_ptsz(hStream: CUstream, resource: *mut CUdevResource, type_: CUdevResourceType) => cuStreamGetDevResource(per_thread(hStream), resource, type_) {"cuStreamGetDevResource", 13010, true}
+    cuStreamGetDevice(hStream: CUstream, device: *mut CUdevice) => cuStreamGetDevice(hStream, device) {"cuStreamGetDevice", 12080, false}
+    cuStreamGetDevice_ptsz(hStream: CUstream, device: *mut CUdevice) => cuStreamGetDevice(per_thread(hStream), device) {"cuStreamGetDevice", 12080, true}
     cuStreamGetFlags(hStream: CUstream, flags: *mut c_uint) => cuStreamGetFlags(hStream, flags) {"cuStreamGetFlags", 5050, false}
     cuStreamGetFlags_ptsz(hStream: CUstream, flags: *mut c_uint) => cuStreamGetFlags(per_thread(hStream), flags) {"cuStreamGetFlags", 7000, true}
     cuStreamGetGreenCtx(hStream: CUstream, phCtx: *mut CUgreenCtx) => cuStreamGetGreenCtx(hStream, phCtx) {"cuStreamGetGreenCtx", 12040, false}
@@ -686,8 +790,10 @@ macro_rules! driver_functions {
     cuSurfRefGetArray(phArray: *mut CUarray, hSurfRef: CUsurfref) => cuSurfRefGetArray(phArray, hSurfRef) {"cuSurfRefGetArray", 3000, false}
     cuSurfRefSetArray(hSurfRef: CUsurfref, hArray: CUarray, Flags: c_uint) => cuSurfRefSetArray(hSurfRef, hArray, Flags) {"cuSurfRefSetArray", 3000, false}
     cuTensorMapEncodeIm2col(tensorMap: *mut CUtensorMap, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: *mut c_void, globalDim: *const cuuint64_t, globalStrides: *const cuuint64_t, pixelBoxLowerCorner: *const c_int, pixelBoxUpperCorner: *const c_int, channelsPerPixel: cuuint32_t, pixelsPerColumn: cuuint32_t, elementStrides: *const cuuint32_t, interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) => cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill) {"cuTensorMapEncodeIm2col", 12000, false}
+    cuTensorMapEncodeIm2colWide(tensorMap: *mut CUtensorMap, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: *mut c_void, globalDim: *const cuuint64_t, globalStrides: *const cuuint64_t, pixelBoxLowerCornerWidth: c_int, pixelBoxUpperCornerWidth: c_int, channelsPerPixel: cuuint32_t, pixelsPerColumn: cuuint32_t, elementStrides: *const cuuint32_t, interleave: CUtensorMapInterleave, mode: CUtensorMapIm2ColWideMode, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) => cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill) {"cuTensorMapEncodeIm2colWide", 12080, false}
     cuTensorMapEncodeTiled(tensorMap: *mut CUtensorMap, tensorDataType: CUtensorMapDataType, tensorRank: cuuint32_t, globalAddress: *mut c_void, globalDim: *const cuuint64_t, globalStrides: *const cuuint64_t, boxDim: *const cuuint32_t, elementStrides: *const cuuint32_t, interleave: CUtensorMapInterleave, swizzle: CUtensorMapSwizzle, l2Promotion: CUtensorMapL2promotion, oobFill: CUtensorMapFloatOOBfill) => cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill) {"cuTensorMapEncodeTiled", 12000, false}
     cuTensorMapReplaceAddress(tensorMap: *mut CUtensorMap, globalAddress: *mut c_void) => cuTensorMapReplaceAddress(tensorMap, globalAddress) {"cuTensorMapReplaceAddress", 12000, false}
+    cuTensorMapSetAllocationClass(tensorMap: *mut CUtensorMap, allocClass: CUtensorMapAllocClass, outAllocClass: *mut CUtensorMapAllocClass) => cuTensorMapSetAllocationClass(tensorMap, allocClass, outAllocClass) {"cuTensorMapSetAllocationClass", 13050, false}
     cuTexObjectCreate(pTexObject: *mut CUtexObject, pResDesc: *const CUDA_RESOURCE_DESC, pTexDesc: *const CUDA_TEXTURE_DESC, pResViewDesc: *const CUDA_RESOURCE_VIEW_DESC) => cuTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc) {"cuTexObjectCreate", 5000, false}
     cuTexObjectDestroy(texObject: CUtexObject) => cuTexObjectDestroy(texObject) {"cuTexObjectDestroy", 5000, false}
     cuTexObjectGetResourceDesc(pResDesc: *mut CUDA_RESOURCE_DESC, texObject: CUtexObject) => cuTexObjectGetResourceDesc(pResDesc, texObject) {"cuTexObjectGetResourceDesc", 5000, false}

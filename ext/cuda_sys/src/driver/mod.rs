@@ -2,7 +2,7 @@
 //!
 //! Clients call it through [`linked`] or through a [`Library`] that they open at run time.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_int, c_void};
 
 mod client;
 mod functions;
@@ -20,6 +20,14 @@ pub const CU_DEVICE_INVALID: CUdevice = -2;
 pub const CU_LAUNCH_PARAM_END: *mut c_void = std::ptr::null_mut();
 pub const CU_LAUNCH_PARAM_BUFFER_POINTER: *mut c_void = std::ptr::without_provenance_mut(1);
 pub const CU_LAUNCH_PARAM_BUFFER_SIZE: *mut c_void = std::ptr::without_provenance_mut(2);
+
+/// The header overlays `id` with the name of a part of a device, and our devices have no such parts.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CUmemLocation_st {
+    pub type_: CUmemLocationType,
+    pub id: c_int,
+}
 
 impl CUresult {
     /// The constant's name in the header, such as `CUDA_ERROR_INVALID_VALUE`.

@@ -76,6 +76,7 @@ pub static ERROR_NAMES: &[(cudaError_t, &std::ffi::CStr)] = &[
     (cudaError_t::cudaErrorJitCompilationDisabled, c"cudaErrorJitCompilationDisabled"),
     (cudaError_t::cudaErrorUnsupportedExecAffinity, c"cudaErrorUnsupportedExecAffinity"),
     (cudaError_t::cudaErrorUnsupportedDevSideSync, c"cudaErrorUnsupportedDevSideSync"),
+    (cudaError_t::cudaErrorContained, c"cudaErrorContained"),
     (cudaError_t::cudaErrorInvalidSource, c"cudaErrorInvalidSource"),
     (cudaError_t::cudaErrorFileNotFound, c"cudaErrorFileNotFound"),
     (cudaError_t::cudaErrorSharedObjectSymbolNotFound, c"cudaErrorSharedObjectSymbolNotFound"),
@@ -105,6 +106,7 @@ pub static ERROR_NAMES: &[(cudaError_t, &std::ffi::CStr)] = &[
     (cudaError_t::cudaErrorInvalidPc, c"cudaErrorInvalidPc"),
     (cudaError_t::cudaErrorLaunchFailure, c"cudaErrorLaunchFailure"),
     (cudaError_t::cudaErrorCooperativeLaunchTooLarge, c"cudaErrorCooperativeLaunchTooLarge"),
+    (cudaError_t::cudaErrorTensorMemoryLeak, c"cudaErrorTensorMemoryLeak"),
     (cudaError_t::cudaErrorNotPermitted, c"cudaErrorNotPermitted"),
     (cudaError_t::cudaErrorNotSupported, c"cudaErrorNotSupported"),
     (cudaError_t::cudaErrorSystemNotReady, c"cudaErrorSystemNotReady"),
@@ -131,6 +133,9 @@ pub static ERROR_NAMES: &[(cudaError_t, &std::ffi::CStr)] = &[
     (cudaError_t::cudaErrorGraphExecUpdateFailure, c"cudaErrorGraphExecUpdateFailure"),
     (cudaError_t::cudaErrorExternalDevice, c"cudaErrorExternalDevice"),
     (cudaError_t::cudaErrorInvalidClusterSize, c"cudaErrorInvalidClusterSize"),
+    (cudaError_t::cudaErrorFunctionNotLoaded, c"cudaErrorFunctionNotLoaded"),
+    (cudaError_t::cudaErrorInvalidResourceType, c"cudaErrorInvalidResourceType"),
+    (cudaError_t::cudaErrorInvalidResourceConfiguration, c"cudaErrorInvalidResourceConfiguration"),
     (cudaError_t::cudaErrorUnknown, c"cudaErrorUnknown"),
     (cudaError_t::cudaErrorApiFailureBase, c"cudaErrorApiFailureBase"),
 ];
@@ -158,6 +163,7 @@ macro_rules! runtime_functions {
     cudaArrayGetPlane(pPlaneArray: *mut cudaArray_t, hArray: cudaArray_t, planeIdx: c_uint) => cudaArrayGetPlane(pPlaneArray, hArray, planeIdx) {"cudaArrayGetPlane", 0, false}
     cudaArrayGetSparseProperties(sparseProperties: *mut cudaArraySparseProperties, array: cudaArray_t) => cudaArrayGetSparseProperties(sparseProperties, array) {"cudaArrayGetSparseProperties", 0, false}
     cudaChooseDevice(device: *mut c_int, prop: *const cudaDeviceProp) => cudaChooseDevice(device, prop) {"cudaChooseDevice", 0, false}
+    cudaChooseDevice_v13(device: *mut c_int, prop: *const v13::cudaDeviceProp) => cudaChooseDevice_v13(device, prop) {"cudaChooseDevice", 0, false}
     cudaCreateChannelDesc(x: c_int, y: c_int, z: c_int, w: c_int, f: cudaChannelFormatKind) -> cudaChannelFormatDesc => cudaCreateChannelDesc(x, y, z, w, f) {"cudaCreateChannelDesc", 0, false}
     cudaCreateSurfaceObject(pSurfObject: *mut cudaSurfaceObject_t, pResDesc: *const cudaResourceDesc) => cudaCreateSurfaceObject(pSurfObject, pResDesc) {"cudaCreateSurfaceObject", 0, false}
     cudaCreateTextureObject(pTexObject: *mut cudaTextureObject_t, pResDesc: *const cudaResourceDesc, pTexDesc: *const cudaTextureDesc, pResViewDesc: *const cudaResourceViewDesc) => cudaCreateTextureObject(pTexObject, pResDesc, pTexDesc, pResViewDesc) {"cudaCreateTextureObject", 0, false}
@@ -166,6 +172,9 @@ macro_rules! runtime_functions {
     cudaDestroyExternalSemaphore(extSem: cudaExternalSemaphore_t) => cudaDestroyExternalSemaphore(extSem) {"cudaDestroyExternalSemaphore", 0, false}
     cudaDestroySurfaceObject(surfObject: cudaSurfaceObject_t) => cudaDestroySurfaceObject(surfObject) {"cudaDestroySurfaceObject", 0, false}
     cudaDestroyTextureObject(texObject: cudaTextureObject_t) => cudaDestroyTextureObject(texObject) {"cudaDestroyTextureObject", 0, false}
+    cudaDevResourceGenerateDesc(phDesc: *mut v13::cudaDevResourceDesc_t, resources: *mut v13::cudaDevResource, nbResources: c_uint) => cudaDevResourceGenerateDesc(phDesc, resources, nbResources) {"cudaDevResourceGenerateDesc", 0, false}
+    cudaDevSmResourceSplit(result: *mut v13::cudaDevResource, nbGroups: c_uint, input: *const v13::cudaDevResource, remainder: *mut v13::cudaDevResource, flags: c_uint, groupParams: *mut v13::cudaDevSmResourceGroupParams) => cudaDevSmResourceSplit(result, nbGroups, input, remainder, flags, groupParams) {"cudaDevSmResourceSplit", 0, false}
+    cudaDevSmResourceSplitByCount(result: *mut v13::cudaDevResource, nbGroups: *mut c_uint, input: *const v13::cudaDevResource, remaining: *mut v13::cudaDevResource, flags: c_uint, minCount: c_uint) => cudaDevSmResourceSplitByCount(result, nbGroups, input, remaining, flags, minCount) {"cudaDevSmResourceSplitByCount", 0, false}
     cudaDeviceCanAccessPeer(canAccessPeer: *mut c_int, device: c_int, peerDevice: c_int) => cudaDeviceCanAccessPeer(canAccessPeer, device, peerDevice) {"cudaDeviceCanAccessPeer", 0, false}
     cudaDeviceDisablePeerAccess(peerDevice: c_int) => cudaDeviceDisablePeerAccess(peerDevice) {"cudaDeviceDisablePeerAccess", 0, false}
     cudaDeviceEnablePeerAccess(peerDevice: c_int, flags: c_uint) => cudaDeviceEnablePeerAccess(peerDevice, flags) {"cudaDeviceEnablePeerAccess", 0, false}
@@ -174,10 +183,14 @@ macro_rules! runtime_functions {
     cudaDeviceGetByPCIBusId(device: *mut c_int, pciBusId: *const c_char) => cudaDeviceGetByPCIBusId(device, pciBusId) {"cudaDeviceGetByPCIBusId", 0, false}
     cudaDeviceGetCacheConfig(pCacheConfig: *mut cudaFuncCache) => cudaDeviceGetCacheConfig(pCacheConfig) {"cudaDeviceGetCacheConfig", 0, false}
     cudaDeviceGetDefaultMemPool(memPool: *mut cudaMemPool_t, device: c_int) => cudaDeviceGetDefaultMemPool(memPool, device) {"cudaDeviceGetDefaultMemPool", 0, false}
+    cudaDeviceGetDevResource(device: c_int, resource: *mut v13::cudaDevResource, type_: v13::cudaDevResourceType) => cudaDeviceGetDevResource(device, resource, type_) {"cudaDeviceGetDevResource", 0, false}
+    cudaDeviceGetExecutionCtx(ctx: *mut v13::cudaExecutionContext_t, device: c_int) => cudaDeviceGetExecutionCtx(ctx, device) {"cudaDeviceGetExecutionCtx", 0, false}
     cudaDeviceGetGraphMemAttribute(device: c_int, attr: cudaGraphMemAttributeType, value: *mut c_void) => cudaDeviceGetGraphMemAttribute(device, attr, value) {"cudaDeviceGetGraphMemAttribute", 0, false}
+    cudaDeviceGetHostAtomicCapabilities(capabilities: *mut c_uint, operations: *const v13::cudaAtomicOperation, count: c_uint, device: c_int) => cudaDeviceGetHostAtomicCapabilities(capabilities, operations, count, device) {"cudaDeviceGetHostAtomicCapabilities", 0, false}
     cudaDeviceGetLimit(pValue: *mut usize, limit: cudaLimit) => cudaDeviceGetLimit(pValue, limit) {"cudaDeviceGetLimit", 0, false}
     cudaDeviceGetMemPool(memPool: *mut cudaMemPool_t, device: c_int) => cudaDeviceGetMemPool(memPool, device) {"cudaDeviceGetMemPool", 0, false}
     cudaDeviceGetNvSciSyncAttributes(nvSciSyncAttrList: *mut c_void, device: c_int, flags: c_int) => cudaDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, device, flags) {"cudaDeviceGetNvSciSyncAttributes", 0, false}
+    cudaDeviceGetP2PAtomicCapabilities(capabilities: *mut c_uint, operations: *const v13::cudaAtomicOperation, count: c_uint, srcDevice: c_int, dstDevice: c_int) => cudaDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice, dstDevice) {"cudaDeviceGetP2PAtomicCapabilities", 0, false}
     cudaDeviceGetP2PAttribute(value: *mut c_int, attr: cudaDeviceP2PAttr, srcDevice: c_int, dstDevice: c_int) => cudaDeviceGetP2PAttribute(value, attr, srcDevice, dstDevice) {"cudaDeviceGetP2PAttribute", 0, false}
     cudaDeviceGetPCIBusId(pciBusId: *mut c_char, len: c_int, device: c_int) => cudaDeviceGetPCIBusId(pciBusId, len, device) {"cudaDeviceGetPCIBusId", 0, false}
     cudaDeviceGetSharedMemConfig(pConfig: *mut cudaSharedMemConfig) => cudaDeviceGetSharedMemConfig(pConfig) {"cudaDeviceGetSharedMemConfig", 0, false}
@@ -208,12 +221,21 @@ macro_rules! runtime_functions {
     cudaEventCreateWithFlags(event: *mut cudaEvent_t, flags: c_uint) => cudaEventCreateWithFlags(event, flags) {"cudaEventCreateWithFlags", 0, false}
     cudaEventDestroy(event: cudaEvent_t) => cudaEventDestroy(event) {"cudaEventDestroy", 0, false}
     cudaEventElapsedTime(ms: *mut f32, start: cudaEvent_t, end: cudaEvent_t) => cudaEventElapsedTime(ms, start, end) {"cudaEventElapsedTime", 0, false}
+    cudaEventElapsedTime_v2(ms: *mut f32, start: cudaEvent_t, end: cudaEvent_t) => cudaEventElapsedTime_v2(ms, start, end) {"cudaEventElapsedTime", 0, false}
     cudaEventQuery(event: cudaEvent_t) => cudaEventQuery(event) {"cudaEventQuery", 0, false}
     cudaEventRecord(event: cudaEvent_t, stream: cudaStream_t) => cudaEventRecord(event, stream) {"cudaEventRecord", 0, false}
     cudaEventRecordWithFlags(event: cudaEvent_t, stream: cudaStream_t, flags: c_uint) => cudaEventRecordWithFlags(event, stream, flags) {"cudaEventRecordWithFlags", 0, false}
     cudaEventRecordWithFlags_ptsz(event: cudaEvent_t, stream: cudaStream_t, flags: c_uint) => cudaEventRecordWithFlags(event, per_thread(stream), flags) {"cudaEventRecordWithFlags", 0, true}
     cudaEventRecord_ptsz(event: cudaEvent_t, stream: cudaStream_t) => cudaEventRecord(event, per_thread(stream)) {"cudaEventRecord", 0, true}
     cudaEventSynchronize(event: cudaEvent_t) => cudaEventSynchronize(event) {"cudaEventSynchronize", 0, false}
+    cudaExecutionCtxDestroy(ctx: v13::cudaExecutionContext_t) => cudaExecutionCtxDestroy(ctx) {"cudaExecutionCtxDestroy", 0, false}
+    cudaExecutionCtxGetDevResource(ctx: v13::cudaExecutionContext_t, resource: *mut v13::cudaDevResource, type_: v13::cudaDevResourceType) => cudaExecutionCtxGetDevResource(ctx, resource, type_) {"cudaExecutionCtxGetDevResource", 0, false}
+    cudaExecutionCtxGetDevice(device: *mut c_int, ctx: v13::cudaExecutionContext_t) => cudaExecutionCtxGetDevice(device, ctx) {"cudaExecutionCtxGetDevice", 0, false}
+    cudaExecutionCtxGetId(ctx: v13::cudaExecutionContext_t, ctxId: *mut c_ulonglong) => cudaExecutionCtxGetId(ctx, ctxId) {"cudaExecutionCtxGetId", 0, false}
+    cudaExecutionCtxRecordEvent(ctx: v13::cudaExecutionContext_t, event: cudaEvent_t) => cudaExecutionCtxRecordEvent(ctx, event) {"cudaExecutionCtxRecordEvent", 0, false}
+    cudaExecutionCtxStreamCreate(phStream: *mut cudaStream_t, ctx: v13::cudaExecutionContext_t, flags: c_uint, priority: c_int) => cudaExecutionCtxStreamCreate(phStream, ctx, flags, priority) {"cudaExecutionCtxStreamCreate", 0, false}
+    cudaExecutionCtxSynchronize(ctx: v13::cudaExecutionContext_t) => cudaExecutionCtxSynchronize(ctx) {"cudaExecutionCtxSynchronize", 0, false}
+    cudaExecutionCtxWaitEvent(ctx: v13::cudaExecutionContext_t, event: cudaEvent_t) => cudaExecutionCtxWaitEvent(ctx, event) {"cudaExecutionCtxWaitEvent", 0, false}
     cudaExternalMemoryGetMappedBuffer(devPtr: *mut *mut c_void, extMem: cudaExternalMemory_t, bufferDesc: *const cudaExternalMemoryBufferDesc) => cudaExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc) {"cudaExternalMemoryGetMappedBuffer", 0, false}
     cudaExternalMemoryGetMappedMipmappedArray(mipmap: *mut cudaMipmappedArray_t, extMem: cudaExternalMemory_t, mipmapDesc: *const cudaExternalMemoryMipmappedArrayDesc) => cudaExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc) {"cudaExternalMemoryGetMappedMipmappedArray", 0, false}
     cudaFree(devPtr: *mut c_void) => cudaFree(devPtr) {"cudaFree", 0, false}
@@ -224,6 +246,7 @@ macro_rules! runtime_functions {
     cudaFreeMipmappedArray(mipmappedArray: cudaMipmappedArray_t) => cudaFreeMipmappedArray(mipmappedArray) {"cudaFreeMipmappedArray", 0, false}
     cudaFuncGetAttributes(attr: *mut cudaFuncAttributes, func: *const c_void) => cudaFuncGetAttributes(attr, func) {"cudaFuncGetAttributes", 0, false}
     cudaFuncGetName(name: *mut *const c_char, func: *const c_void) => cudaFuncGetName(name, func) {"cudaFuncGetName", 0, false}
+    cudaFuncGetParamCount(func: *const c_void, paramCount: *mut usize) => cudaFuncGetParamCount(func, paramCount) {"cudaFuncGetParamCount", 0, false}
     cudaFuncGetParamInfo(func: *const c_void, paramIndex: usize, paramOffset: *mut usize, paramSize: *mut usize) => cudaFuncGetParamInfo(func, paramIndex, paramOffset, paramSize) {"cudaFuncGetParamInfo", 0, false}
     cudaFuncSetAttribute(func: *const c_void, attr: cudaFuncAttribute, value: c_int) => cudaFuncSetAttribute(func, attr, value) {"cudaFuncSetAttribute", 0, false}
     cudaFuncSetCacheConfig(func: *const c_void, cacheConfig: cudaFuncCache) => cudaFuncSetCacheConfig(func, cacheConfig) {"cudaFuncSetCacheConfig", 0, false}
@@ -242,9 +265,14 @@ macro_rules! runtime_functions {
     cudaGetDeviceCount(count: *mut c_int) => cudaGetDeviceCount(count) {"cudaGetDeviceCount", 0, false}
     cudaGetDeviceFlags(flags: *mut c_uint) => cudaGetDeviceFlags(flags) {"cudaGetDeviceFlags", 0, false}
     cudaGetDeviceProperties(prop: *mut cudaDeviceProp, device: c_int) => cudaGetDeviceProperties(prop, device) {"cudaGetDeviceProperties", 0, false}
+    cudaGetDeviceProperties_v13(prop: *mut v13::cudaDeviceProp, device: c_int) => cudaGetDeviceProperties_v13(prop, device) {"cudaGetDeviceProperties", 0, false}
     cudaGetDeviceProperties_v2(prop: *mut cudaDeviceProp, device: c_int) => cudaGetDeviceProperties_v2(prop, device) {"cudaGetDeviceProperties", 0, false}
     cudaGetDriverEntryPoint(symbol: *const c_char, funcPtr: *mut *mut c_void, flags: c_ulonglong, driverStatus: *mut cudaDriverEntryPointQueryResult) => cudaGetDriverEntryPoint(symbol, funcPtr, flags, driverStatus, LEGACY) {"cudaGetDriverEntryPoint", 0, false}
+    cudaGetDriverEntryPointByVersion(symbol: *const c_char, funcPtr: *mut *mut c_void, cudaVersion: c_uint, flags: c_ulonglong, driverStatus: *mut cudaDriverEntryPointQueryResult) => cudaGetDriverEntryPointByVersion(symbol, funcPtr, cudaVersion, flags, driverStatus, LEGACY) {"cudaGetDriverEntryPointByVersion", 0, false}
+    cudaGetDriverEntryPointByVersion_ptsz(symbol: *const c_char, funcPtr: *mut *mut c_void, cudaVersion: c_uint, flags: c_ulonglong, driverStatus: *mut cudaDriverEntryPointQueryResult) => cudaGetDriverEntryPointByVersion(symbol, funcPtr, cudaVersion, flags, driverStatus, PER_THREAD) {"cudaGetDriverEntryPointByVersion", 0, true}
     cudaGetDriverEntryPoint_ptsz(symbol: *const c_char, funcPtr: *mut *mut c_void, flags: c_ulonglong, driverStatus: *mut cudaDriverEntryPointQueryResult) => cudaGetDriverEntryPoint(symbol, funcPtr, flags, driverStatus, PER_THREAD) {"cudaGetDriverEntryPoint", 0, true}
+    cudaGetDriverEntryPoint_v13(symbol: *const c_char, funcPtr: *mut *mut c_void, flags: c_ulonglong, driverStatus: *mut cudaDriverEntryPointQueryResult) => cudaGetDriverEntryPoint_v13(symbol, funcPtr, flags, driverStatus, LEGACY) {"cudaGetDriverEntryPoint", 0, false}
+    cudaGetDriverEntryPoint_v13_ptsz(symbol: *const c_char, funcPtr: *mut *mut c_void, flags: c_ulonglong, driverStatus: *mut cudaDriverEntryPointQueryResult) => cudaGetDriverEntryPoint_v13(symbol, funcPtr, flags, driverStatus, PER_THREAD) {"cudaGetDriverEntryPoint", 0, true}
     cudaGetErrorName(error: cudaError_t) -> *const c_char => cudaGetErrorName(error) {"cudaGetErrorName", 0, false}
     cudaGetErrorString(error: cudaError_t) -> *const c_char => cudaGetErrorString(error) {"cudaGetErrorString", 0, false}
     cudaGetExportTable(ppExportTable: *mut *const c_void, pExportTableId: *const cudaUUID_t) => cudaGetExportTable(ppExportTable, pExportTableId) {"cudaGetExportTable", 0, false}
@@ -253,10 +281,13 @@ macro_rules! runtime_functions {
     cudaGetLastError() => cudaGetLastError() {"cudaGetLastError", 0, false}
     cudaGetMipmappedArrayLevel(levelArray: *mut cudaArray_t, mipmappedArray: cudaMipmappedArray_const_t, level: c_uint) => cudaGetMipmappedArrayLevel(levelArray, mipmappedArray, level) {"cudaGetMipmappedArrayLevel", 0, false}
     cudaGetSurfaceObjectResourceDesc(pResDesc: *mut cudaResourceDesc, surfObject: cudaSurfaceObject_t) => cudaGetSurfaceObjectResourceDesc(pResDesc, surfObject) {"cudaGetSurfaceObjectResourceDesc", 0, false}
+    cudaGetSurfaceObjectResourceDesc_v13(pResDesc: *mut v13::cudaResourceDesc, surfObject: cudaSurfaceObject_t) => cudaGetSurfaceObjectResourceDesc_v13(pResDesc, surfObject) {"cudaGetSurfaceObjectResourceDesc", 0, false}
     cudaGetSymbolAddress(devPtr: *mut *mut c_void, symbol: *const c_void) => cudaGetSymbolAddress(devPtr, symbol) {"cudaGetSymbolAddress", 0, false}
     cudaGetSymbolSize(size: *mut usize, symbol: *const c_void) => cudaGetSymbolSize(size, symbol) {"cudaGetSymbolSize", 0, false}
     cudaGetTextureObjectResourceDesc(pResDesc: *mut cudaResourceDesc, texObject: cudaTextureObject_t) => cudaGetTextureObjectResourceDesc(pResDesc, texObject) {"cudaGetTextureObjectResourceDesc", 0, false}
+    cudaGetTextureObjectResourceDesc_v13(pResDesc: *mut v13::cudaResourceDesc, texObject: cudaTextureObject_t) => cudaGetTextureObjectResourceDesc_v13(pResDesc, texObject) {"cudaGetTextureObjectResourceDesc", 0, false}
     cudaGetTextureObjectResourceViewDesc(pResViewDesc: *mut cudaResourceViewDesc, texObject: cudaTextureObject_t) => cudaGetTextureObjectResourceViewDesc(pResViewDesc, texObject) {"cudaGetTextureObjectResourceViewDesc", 0, false}
+    cudaGetTextureObjectResourceViewDesc_v13(pResViewDesc: *mut v13::cudaResourceViewDesc, texObject: cudaTextureObject_t) => cudaGetTextureObjectResourceViewDesc_v13(pResViewDesc, texObject) {"cudaGetTextureObjectResourceViewDesc", 0, false}
     cudaGetTextureObjectTextureDesc(pTexDesc: *mut cudaTextureDesc, texObject: cudaTextureObject_t) => cudaGetTextureObjectTextureDesc(pTexDesc, texObject) {"cudaGetTextureObjectTextureDesc", 0, false}
     cudaGraphAddChildGraphNode(pGraphNode: *mut cudaGraphNode_t, graph: cudaGraph_t, pDependencies: *const cudaGraphNode_t, numDependencies: usize, childGraph: cudaGraph_t) => cudaGraphAddChildGraphNode(pGraphNode, graph, pDependencies, numDependencies, childGraph) {"cudaGraphAddChildGraphNode", 0, false}
     cudaGraphAddDependencies(graph: cudaGraph_t, from: *const cudaGraphNode_t, to: *const cudaGraphNode_t, numDependencies: usize) => cudaGraphAddDependencies(graph, from, to, numDependencies) {"cudaGraphAddDependencies", 0, false}
@@ -280,6 +311,7 @@ macro_rules! runtime_functions {
     cudaGraphChildGraphNodeGetGraph(node: cudaGraphNode_t, pGraph: *mut cudaGraph_t) => cudaGraphChildGraphNodeGetGraph(node, pGraph) {"cudaGraphChildGraphNodeGetGraph", 0, false}
     cudaGraphClone(pGraphClone: *mut cudaGraph_t, originalGraph: cudaGraph_t) => cudaGraphClone(pGraphClone, originalGraph) {"cudaGraphClone", 0, false}
     cudaGraphConditionalHandleCreate(pHandle_out: *mut cudaGraphConditionalHandle, graph: cudaGraph_t, defaultLaunchValue: c_uint, flags: c_uint) => cudaGraphConditionalHandleCreate(pHandle_out, graph, defaultLaunchValue, flags) {"cudaGraphConditionalHandleCreate", 0, false}
+    cudaGraphConditionalHandleCreate_v2(pHandle_out: *mut cudaGraphConditionalHandle, graph: cudaGraph_t, ctx: v13::cudaExecutionContext_t, defaultLaunchValue: c_uint, flags: c_uint) => cudaGraphConditionalHandleCreate_v2(pHandle_out, graph, ctx, defaultLaunchValue, flags) {"cudaGraphConditionalHandleCreate", 0, false}
     cudaGraphCreate(pGraph: *mut cudaGraph_t, flags: c_uint) => cudaGraphCreate(pGraph, flags) {"cudaGraphCreate", 0, false}
     cudaGraphDebugDotPrint(graph: cudaGraph_t, path: *const c_char, flags: c_uint) => cudaGraphDebugDotPrint(graph, path, flags) {"cudaGraphDebugDotPrint", 0, false}
     cudaGraphDestroy(graph: cudaGraph_t) => cudaGraphDestroy(graph) {"cudaGraphDestroy", 0, false}
@@ -295,6 +327,7 @@ macro_rules! runtime_functions {
     cudaGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec: cudaGraphExec_t, hNode: cudaGraphNode_t, nodeParams: *const cudaExternalSemaphoreSignalNodeParams) => cudaGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams) {"cudaGraphExecExternalSemaphoresSignalNodeSetParams", 0, false}
     cudaGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec: cudaGraphExec_t, hNode: cudaGraphNode_t, nodeParams: *const cudaExternalSemaphoreWaitNodeParams) => cudaGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams) {"cudaGraphExecExternalSemaphoresWaitNodeSetParams", 0, false}
     cudaGraphExecGetFlags(graphExec: cudaGraphExec_t, flags: *mut c_ulonglong) => cudaGraphExecGetFlags(graphExec, flags) {"cudaGraphExecGetFlags", 0, false}
+    cudaGraphExecGetId(hGraphExec: cudaGraphExec_t, graphID: *mut c_uint) => cudaGraphExecGetId(hGraphExec, graphID) {"cudaGraphExecGetId", 0, false}
     cudaGraphExecHostNodeSetParams(hGraphExec: cudaGraphExec_t, node: cudaGraphNode_t, pNodeParams: *const cudaHostNodeParams) => cudaGraphExecHostNodeSetParams(hGraphExec, node, pNodeParams) {"cudaGraphExecHostNodeSetParams", 0, false}
     cudaGraphExecKernelNodeSetParams(hGraphExec: cudaGraphExec_t, node: cudaGraphNode_t, pNodeParams: *const cudaKernelNodeParams) => cudaGraphExecKernelNodeSetParams(hGraphExec, node, pNodeParams) {"cudaGraphExecKernelNodeSetParams", 0, false}
     cudaGraphExecMemcpyNodeSetParams(hGraphExec: cudaGraphExec_t, node: cudaGraphNode_t, pNodeParams: *const cudaMemcpy3DParms) => cudaGraphExecMemcpyNodeSetParams(hGraphExec, node, pNodeParams) {"cudaGraphExecMemcpyNodeSetParams", 0, false}
@@ -310,6 +343,7 @@ macro_rules! runtime_functions {
     cudaGraphExternalSemaphoresWaitNodeSetParams(hNode: cudaGraphNode_t, nodeParams: *const cudaExternalSemaphoreWaitNodeParams) => cudaGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams) {"cudaGraphExternalSemaphoresWaitNodeSetParams", 0, false}
     cudaGraphGetEdges(graph: cudaGraph_t, from: *mut cudaGraphNode_t, to: *mut cudaGraphNode_t, numEdges: *mut usize) => cudaGraphGetEdges(graph, from, to, numEdges) {"cudaGraphGetEdges", 0, false}
     cudaGraphGetEdges_v2(graph: cudaGraph_t, from: *mut cudaGraphNode_t, to: *mut cudaGraphNode_t, edgeData: *mut cudaGraphEdgeData, numEdges: *mut usize) => cudaGraphGetEdges_v2(graph, from, to, edgeData, numEdges) {"cudaGraphGetEdges", 0, false}
+    cudaGraphGetId(hGraph: cudaGraph_t, graphID: *mut c_uint) => cudaGraphGetId(hGraph, graphID) {"cudaGraphGetId", 0, false}
     cudaGraphGetNodes(graph: cudaGraph_t, nodes: *mut cudaGraphNode_t, numNodes: *mut usize) => cudaGraphGetNodes(graph, nodes, numNodes) {"cudaGraphGetNodes", 0, false}
     cudaGraphGetRootNodes(graph: cudaGraph_t, pRootNodes: *mut cudaGraphNode_t, pNumRootNodes: *mut usize) => cudaGraphGetRootNodes(graph, pRootNodes, pNumRootNodes) {"cudaGraphGetRootNodes", 0, false}
     cudaGraphHostNodeGetParams(node: cudaGraphNode_t, pNodeParams: *mut cudaHostNodeParams) => cudaGraphHostNodeGetParams(node, pNodeParams) {"cudaGraphHostNodeGetParams", 0, false}
@@ -335,11 +369,15 @@ macro_rules! runtime_functions {
     cudaGraphMemsetNodeGetParams(node: cudaGraphNode_t, pNodeParams: *mut cudaMemsetParams) => cudaGraphMemsetNodeGetParams(node, pNodeParams) {"cudaGraphMemsetNodeGetParams", 0, false}
     cudaGraphMemsetNodeSetParams(node: cudaGraphNode_t, pNodeParams: *const cudaMemsetParams) => cudaGraphMemsetNodeSetParams(node, pNodeParams) {"cudaGraphMemsetNodeSetParams", 0, false}
     cudaGraphNodeFindInClone(pNode: *mut cudaGraphNode_t, originalNode: cudaGraphNode_t, clonedGraph: cudaGraph_t) => cudaGraphNodeFindInClone(pNode, originalNode, clonedGraph) {"cudaGraphNodeFindInClone", 0, false}
+    cudaGraphNodeGetContainingGraph(hNode: cudaGraphNode_t, phGraph: *mut cudaGraph_t) => cudaGraphNodeGetContainingGraph(hNode, phGraph) {"cudaGraphNodeGetContainingGraph", 0, false}
     cudaGraphNodeGetDependencies(node: cudaGraphNode_t, pDependencies: *mut cudaGraphNode_t, pNumDependencies: *mut usize) => cudaGraphNodeGetDependencies(node, pDependencies, pNumDependencies) {"cudaGraphNodeGetDependencies", 0, false}
     cudaGraphNodeGetDependencies_v2(node: cudaGraphNode_t, pDependencies: *mut cudaGraphNode_t, edgeData: *mut cudaGraphEdgeData, pNumDependencies: *mut usize) => cudaGraphNodeGetDependencies_v2(node, pDependencies, edgeData, pNumDependencies) {"cudaGraphNodeGetDependencies", 0, false}
     cudaGraphNodeGetDependentNodes(node: cudaGraphNode_t, pDependentNodes: *mut cudaGraphNode_t, pNumDependentNodes: *mut usize) => cudaGraphNodeGetDependentNodes(node, pDependentNodes, pNumDependentNodes) {"cudaGraphNodeGetDependentNodes", 0, false}
     cudaGraphNodeGetDependentNodes_v2(node: cudaGraphNode_t, pDependentNodes: *mut cudaGraphNode_t, edgeData: *mut cudaGraphEdgeData, pNumDependentNodes: *mut usize) => cudaGraphNodeGetDependentNodes_v2(node, pDependentNodes, edgeData, pNumDependentNodes) {"cudaGraphNodeGetDependentNodes", 0, false}
     cudaGraphNodeGetEnabled(hGraphExec: cudaGraphExec_t, hNode: cudaGraphNode_t, isEnabled: *mut c_uint) => cudaGraphNodeGetEnabled(hGraphExec, hNode, isEnabled) {"cudaGraphNodeGetEnabled", 0, false}
+    cudaGraphNodeGetLocalId(hNode: cudaGraphNode_t, nodeId: *mut c_uint) => cudaGraphNodeGetLocalId(hNode, nodeId) {"cudaGraphNodeGetLocalId", 0, false}
+    cudaGraphNodeGetParams(node: cudaGraphNode_t, nodeParams: *mut cudaGraphNodeParams) => cudaGraphNodeGetParams(node, nodeParams) {"cudaGraphNodeGetParams", 0, false}
+    cudaGraphNodeGetToolsId(hNode: cudaGraphNode_t, toolsNodeId: *mut c_ulonglong) => cudaGraphNodeGetToolsId(hNode, toolsNodeId) {"cudaGraphNodeGetToolsId", 0, false}
     cudaGraphNodeGetType(node: cudaGraphNode_t, pType: *mut cudaGraphNodeType) => cudaGraphNodeGetType(node, pType) {"cudaGraphNodeGetType", 0, false}
     cudaGraphNodeSetEnabled(hGraphExec: cudaGraphExec_t, hNode: cudaGraphNode_t, isEnabled: c_uint) => cudaGraphNodeSetEnabled(hGraphExec, hNode, isEnabled) {"cudaGraphNodeSetEnabled", 0, false}
     cudaGraphNodeSetParams(node: cudaGraphNode_t, nodeParams: *mut cudaGraphNodeParams) => cudaGraphNodeSetParams(node, nodeParams) {"cudaGraphNodeSetParams", 0, false}
@@ -362,6 +400,7 @@ macro_rules! runtime_functions {
     cudaGraphicsUnregisterResource(resource: cudaGraphicsResource_t) => cudaGraphicsUnregisterResource(resource) {"cudaGraphicsUnregisterResource", 0, false}
     cudaGraphicsVDPAURegisterOutputSurface(resource: *mut *mut cudaGraphicsResource, vdpSurface: VdpOutputSurface, flags: c_uint) => cudaGraphicsVDPAURegisterOutputSurface(resource, vdpSurface, flags) {"cudaGraphicsVDPAURegisterOutputSurface", 0, false}
     cudaGraphicsVDPAURegisterVideoSurface(resource: *mut *mut cudaGraphicsResource, vdpSurface: VdpVideoSurface, flags: c_uint) => cudaGraphicsVDPAURegisterVideoSurface(resource, vdpSurface, flags) {"cudaGraphicsVDPAURegisterVideoSurface", 0, false}
+    cudaGreenCtxCreate(phCtx: *mut v13::cudaExecutionContext_t, desc: v13::cudaDevResourceDesc_t, device: c_int, flags: c_uint) => cudaGreenCtxCreate(phCtx, desc, device, flags) {"cudaGreenCtxCreate", 0, false}
     cudaHostAlloc(pHost: *mut *mut c_void, size: usize, flags: c_uint) => cudaHostAlloc(pHost, size, flags) {"cudaHostAlloc", 0, false}
     cudaHostGetDevicePointer(pDevice: *mut *mut c_void, pHost: *mut c_void, flags: c_uint) => cudaHostGetDevicePointer(pDevice, pHost, flags) {"cudaHostGetDevicePointer", 0, false}
     cudaHostGetFlags(pFlags: *mut c_uint, pHost: *mut c_void) => cudaHostGetFlags(pFlags, pHost) {"cudaHostGetFlags", 0, false}
@@ -375,15 +414,32 @@ macro_rules! runtime_functions {
     cudaIpcGetMemHandle(handle: *mut cudaIpcMemHandle_t, devPtr: *mut c_void) => cudaIpcGetMemHandle(handle, devPtr) {"cudaIpcGetMemHandle", 0, false}
     cudaIpcOpenEventHandle(event: *mut cudaEvent_t, handle: cudaIpcEventHandle_t) => cudaIpcOpenEventHandle(event, handle) {"cudaIpcOpenEventHandle", 0, false}
     cudaIpcOpenMemHandle(devPtr: *mut *mut c_void, handle: cudaIpcMemHandle_t, flags: c_uint) => cudaIpcOpenMemHandle(devPtr, handle, flags) {"cudaIpcOpenMemHandle", 0, false}
+    cudaKernelSetAttributeForDevice(kernel: cudaKernel_t, attr: cudaFuncAttribute, value: c_int, device: c_int) => cudaKernelSetAttributeForDevice(kernel, attr, value, device) {"cudaKernelSetAttributeForDevice", 0, false}
     cudaLaunchCooperativeKernel(func: *const c_void, gridDim: dim3, blockDim: dim3, args: *mut *mut c_void, sharedMem: usize, stream: cudaStream_t) => cudaLaunchCooperativeKernel(func, gridDim, blockDim, args, sharedMem, stream) {"cudaLaunchCooperativeKernel", 0, false}
     cudaLaunchCooperativeKernelMultiDevice(launchParamsList: *mut cudaLaunchParams, numDevices: c_uint, flags: c_uint) => cudaLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags) {"cudaLaunchCooperativeKernelMultiDevice", 0, false}
     cudaLaunchCooperativeKernel_ptsz(func: *const c_void, gridDim: dim3, blockDim: dim3, args: *mut *mut c_void, sharedMem: usize, stream: cudaStream_t) => cudaLaunchCooperativeKernel(func, gridDim, blockDim, args, sharedMem, per_thread(stream)) {"cudaLaunchCooperativeKernel", 0, true}
     cudaLaunchHostFunc(stream: cudaStream_t, fn_: cudaHostFn_t, userData: *mut c_void) => cudaLaunchHostFunc(stream, fn_, userData) {"cudaLaunchHostFunc", 0, false}
     cudaLaunchHostFunc_ptsz(stream: cudaStream_t, fn_: cudaHostFn_t, userData: *mut c_void) => cudaLaunchHostFunc(per_thread(stream), fn_, userData) {"cudaLaunchHostFunc", 0, true}
+    cudaLaunchHostFunc_v2(stream: cudaStream_t, fn_: cudaHostFn_t, userData: *mut c_void, syncMode: c_uint) => cudaLaunchHostFunc_v2(stream, fn_, userData, syncMode) {"cudaLaunchHostFunc", 0, false}
+    cudaLaunchHostFunc_v2_ptsz(stream: cudaStream_t, fn_: cudaHostFn_t, userData: *mut c_void, syncMode: c_uint) => cudaLaunchHostFunc_v2(per_thread(stream), fn_, userData, syncMode) {"cudaLaunchHostFunc", 0, true}
     cudaLaunchKernel(func: *const c_void, gridDim: dim3, blockDim: dim3, args: *mut *mut c_void, sharedMem: usize, stream: cudaStream_t) => cudaLaunchKernel(func, gridDim, blockDim, args, sharedMem, stream) {"cudaLaunchKernel", 0, false}
     cudaLaunchKernelExC(config: *const cudaLaunchConfig_t, func: *const c_void, args: *mut *mut c_void) => cudaLaunchKernelExC(config, func, args, LEGACY) {"cudaLaunchKernelExC", 0, false}
     cudaLaunchKernelExC_ptsz(config: *const cudaLaunchConfig_t, func: *const c_void, args: *mut *mut c_void) => cudaLaunchKernelExC(config, func, args, PER_THREAD) {"cudaLaunchKernelExC", 0, true}
     cudaLaunchKernel_ptsz(func: *const c_void, gridDim: dim3, blockDim: dim3, args: *mut *mut c_void, sharedMem: usize, stream: cudaStream_t) => cudaLaunchKernel(func, gridDim, blockDim, args, sharedMem, per_thread(stream)) {"cudaLaunchKernel", 0, true}
+    cudaLibraryEnumerateKernels(kernels: *mut cudaKernel_t, numKernels: c_uint, lib: cudaLibrary_t) => cudaLibraryEnumerateKernels(kernels, numKernels, lib) {"cudaLibraryEnumerateKernels", 0, false}
+    cudaLibraryGetGlobal(dptr: *mut *mut c_void, bytes: *mut usize, library: cudaLibrary_t, name: *const c_char) => cudaLibraryGetGlobal(dptr, bytes, library, name) {"cudaLibraryGetGlobal", 0, false}
+    cudaLibraryGetKernel(pKernel: *mut cudaKernel_t, library: cudaLibrary_t, name: *const c_char) => cudaLibraryGetKernel(pKernel, library, name) {"cudaLibraryGetKernel", 0, false}
+    cudaLibraryGetKernelCount(count: *mut c_uint, lib: cudaLibrary_t) => cudaLibraryGetKernelCount(count, lib) {"cudaLibraryGetKernelCount", 0, false}
+    cudaLibraryGetManaged(dptr: *mut *mut c_void, bytes: *mut usize, library: cudaLibrary_t, name: *const c_char) => cudaLibraryGetManaged(dptr, bytes, library, name) {"cudaLibraryGetManaged", 0, false}
+    cudaLibraryGetUnifiedFunction(fptr: *mut *mut c_void, library: cudaLibrary_t, symbol: *const c_char) => cudaLibraryGetUnifiedFunction(fptr, library, symbol) {"cudaLibraryGetUnifiedFunction", 0, false}
+    cudaLibraryLoadData(library: *mut cudaLibrary_t, code: *const c_void, jitOptions: *mut cudaJitOption, jitOptionsValues: *mut *mut c_void, numJitOptions: c_uint, libraryOptions: *mut cudaLibraryOption, libraryOptionValues: *mut *mut c_void, numLibraryOptions: c_uint) => cudaLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions) {"cudaLibraryLoadData", 0, false}
+    cudaLibraryLoadFromFile(library: *mut cudaLibrary_t, fileName: *const c_char, jitOptions: *mut cudaJitOption, jitOptionsValues: *mut *mut c_void, numJitOptions: c_uint, libraryOptions: *mut cudaLibraryOption, libraryOptionValues: *mut *mut c_void, numLibraryOptions: c_uint) => cudaLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions) {"cudaLibraryLoadFromFile", 0, false}
+    cudaLibraryUnload(library: cudaLibrary_t) => cudaLibraryUnload(library) {"cudaLibraryUnload", 0, false}
+    cudaLogsCurrent(iterator_out: *mut v13::cudaLogIterator, flags: c_uint) => cudaLogsCurrent(iterator_out, flags) {"cudaLogsCurrent", 0, false}
+    cudaLogsDumpToFile(iterator: *mut v13::cudaLogIterator, pathToFile: *const c_char, flags: c_uint) => cudaLogsDumpToFile(iterator, pathToFile, flags) {"cudaLogsDumpToFile", 0, false}
+    cudaLogsDumpToMemory(iterator: *mut v13::cudaLogIterator, buffer: *mut c_char, size: *mut usize, flags: c_uint) => cudaLogsDumpToMemory(iterator, buffer, size, flags) {"cudaLogsDumpToMemory", 0, false}
+    cudaLogsRegisterCallback(callbackFunc: v13::cudaLogsCallback_t, userData: *mut c_void, callback_out: *mut v13::cudaLogsCallbackHandle) => cudaLogsRegisterCallback(callbackFunc, userData, callback_out) {"cudaLogsRegisterCallback", 0, false}
+    cudaLogsUnregisterCallback(callback: v13::cudaLogsCallbackHandle) => cudaLogsUnregisterCallback(callback) {"cudaLogsUnregisterCallback", 0, false}
     cudaMalloc(devPtr: *mut *mut c_void, size: usize) => cudaMalloc(devPtr, size) {"cudaMalloc", 0, false}
     cudaMalloc3D(pitchedDevPtr: *mut cudaPitchedPtr, extent: cudaExtent) => cudaMalloc3D(pitchedDevPtr, extent) {"cudaMalloc3D", 0, false}
     cudaMalloc3DArray(array: *mut cudaArray_t, desc: *const cudaChannelFormatDesc, extent: cudaExtent, flags: c_uint) => cudaMalloc3DArray(array, desc, extent, flags) {"cudaMalloc3DArray", 0, false}
@@ -398,7 +454,14 @@ macro_rules! runtime_functions {
     cudaMallocPitch(devPtr: *mut *mut c_void, pitch: *mut usize, width: usize, height: usize) => cudaMallocPitch(devPtr, pitch, width, height) {"cudaMallocPitch", 0, false}
     cudaMemAdvise(devPtr: *const c_void, count: usize, advice: cudaMemoryAdvise, device: c_int) => cudaMemAdvise(devPtr, count, advice, device) {"cudaMemAdvise", 0, false}
     cudaMemAdvise_v2(devPtr: *const c_void, count: usize, advice: cudaMemoryAdvise, location: cudaMemLocation) => cudaMemAdvise_v2(devPtr, count, advice, location) {"cudaMemAdvise", 0, false}
+    cudaMemDiscardAndPrefetchBatchAsync(dptrs: *mut *mut c_void, sizes: *mut usize, count: usize, prefetchLocs: *mut cudaMemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, stream) {"cudaMemDiscardAndPrefetchBatchAsync", 0, false}
+    cudaMemDiscardAndPrefetchBatchAsync_ptsz(dptrs: *mut *mut c_void, sizes: *mut usize, count: usize, prefetchLocs: *mut cudaMemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, per_thread(stream)) {"cudaMemDiscardAndPrefetchBatchAsync", 0, true}
+    cudaMemDiscardBatchAsync(dptrs: *mut *mut c_void, sizes: *mut usize, count: usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemDiscardBatchAsync(dptrs, sizes, count, flags, stream) {"cudaMemDiscardBatchAsync", 0, false}
+    cudaMemDiscardBatchAsync_ptsz(dptrs: *mut *mut c_void, sizes: *mut usize, count: usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemDiscardBatchAsync(dptrs, sizes, count, flags, per_thread(stream)) {"cudaMemDiscardBatchAsync", 0, true}
+    cudaMemGetDefaultMemPool(memPool: *mut cudaMemPool_t, location: *mut cudaMemLocation, type_: cudaMemAllocationType) => cudaMemGetDefaultMemPool(memPool, location, type_) {"cudaMemGetDefaultMemPool", 0, false}
     cudaMemGetInfo(free: *mut usize, total: *mut usize) => cudaMemGetInfo(free, total) {"cudaMemGetInfo", 0, false}
+    cudaMemGetLocationInfo(devPtr: *mut c_void, size: usize, summaryGranularity: usize, samplingGranularity: usize, location_out: *mut cudaMemLocation) => cudaMemGetLocationInfo(devPtr, size, summaryGranularity, samplingGranularity, location_out) {"cudaMemGetLocationInfo", 0, false}
+    cudaMemGetMemPool(memPool: *mut cudaMemPool_t, location: *mut cudaMemLocation, type_: cudaMemAllocationType) => cudaMemGetMemPool(memPool, location, type_) {"cudaMemGetMemPool", 0, false}
     cudaMemPoolCreate(memPool: *mut cudaMemPool_t, poolProps: *const cudaMemPoolProps) => cudaMemPoolCreate(memPool, poolProps) {"cudaMemPoolCreate", 0, false}
     cudaMemPoolDestroy(memPool: cudaMemPool_t) => cudaMemPoolDestroy(memPool) {"cudaMemPoolDestroy", 0, false}
     cudaMemPoolExportPointer(exportData: *mut cudaMemPoolPtrExportData, ptr: *mut c_void) => cudaMemPoolExportPointer(exportData, ptr) {"cudaMemPoolExportPointer", 0, false}
@@ -414,8 +477,11 @@ macro_rules! runtime_functions {
     cudaMemPrefetchAsync_ptsz(devPtr: *const c_void, count: usize, dstDevice: c_int, stream: cudaStream_t) => cudaMemPrefetchAsync(devPtr, count, dstDevice, per_thread(stream)) {"cudaMemPrefetchAsync", 0, true}
     cudaMemPrefetchAsync_v2(devPtr: *const c_void, count: usize, location: cudaMemLocation, flags: c_uint, stream: cudaStream_t) => cudaMemPrefetchAsync_v2(devPtr, count, location, flags, stream) {"cudaMemPrefetchAsync", 0, false}
     cudaMemPrefetchAsync_v2_ptsz(devPtr: *const c_void, count: usize, location: cudaMemLocation, flags: c_uint, stream: cudaStream_t) => cudaMemPrefetchAsync_v2(devPtr, count, location, flags, per_thread(stream)) {"cudaMemPrefetchAsync", 0, true}
+    cudaMemPrefetchBatchAsync(dptrs: *mut *mut c_void, sizes: *mut usize, count: usize, prefetchLocs: *mut cudaMemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, stream) {"cudaMemPrefetchBatchAsync", 0, false}
+    cudaMemPrefetchBatchAsync_ptsz(dptrs: *mut *mut c_void, sizes: *mut usize, count: usize, prefetchLocs: *mut cudaMemLocation, prefetchLocIdxs: *mut usize, numPrefetchLocs: usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, per_thread(stream)) {"cudaMemPrefetchBatchAsync", 0, true}
     cudaMemRangeGetAttribute(data: *mut c_void, dataSize: usize, attribute: cudaMemRangeAttribute, devPtr: *const c_void, count: usize) => cudaMemRangeGetAttribute(data, dataSize, attribute, devPtr, count) {"cudaMemRangeGetAttribute", 0, false}
     cudaMemRangeGetAttributes(data: *mut *mut c_void, dataSizes: *mut usize, attributes: *mut cudaMemRangeAttribute, numAttributes: usize, devPtr: *const c_void, count: usize) => cudaMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr, count) {"cudaMemRangeGetAttributes", 0, false}
+    cudaMemSetMemPool(location: *mut cudaMemLocation, type_: cudaMemAllocationType, memPool: cudaMemPool_t) => cudaMemSetMemPool(location, type_, memPool) {"cudaMemSetMemPool", 0, false}
     cudaMemcpy(dst: *mut c_void, src: *const c_void, count: usize, kind: cudaMemcpyKind) => cudaMemcpy(dst, src, count, kind, LEGACY) {"cudaMemcpy", 0, false}
     cudaMemcpy2D(dst: *mut c_void, dpitch: usize, src: *const c_void, spitch: usize, width: usize, height: usize, kind: cudaMemcpyKind) => cudaMemcpy2D(dst, dpitch, src, spitch, width, height, kind, LEGACY) {"cudaMemcpy2D", 0, false}
     cudaMemcpy2DArrayToArray(dst: cudaArray_t, wOffsetDst: usize, hOffsetDst: usize, src: cudaArray_const_t, wOffsetSrc: usize, hOffsetSrc: usize, width: usize, height: usize, kind: cudaMemcpyKind) => cudaMemcpy2DArrayToArray(dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind, LEGACY) {"cudaMemcpy2DArrayToArray", 0, false}
@@ -434,15 +500,25 @@ macro_rules! runtime_functions {
     cudaMemcpy3D(p: *const cudaMemcpy3DParms) => cudaMemcpy3D(p, LEGACY) {"cudaMemcpy3D", 0, false}
     cudaMemcpy3DAsync(p: *const cudaMemcpy3DParms, stream: cudaStream_t) => cudaMemcpy3DAsync(p, stream) {"cudaMemcpy3DAsync", 0, false}
     cudaMemcpy3DAsync_ptsz(p: *const cudaMemcpy3DParms, stream: cudaStream_t) => cudaMemcpy3DAsync(p, per_thread(stream)) {"cudaMemcpy3DAsync", 0, true}
+    cudaMemcpy3DBatchAsync(numOps: usize, opList: *mut cudaMemcpy3DBatchOp, failIdx: *mut usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemcpy3DBatchAsync(numOps, opList, failIdx, flags, stream) {"cudaMemcpy3DBatchAsync", 0, false}
+    cudaMemcpy3DBatchAsync_ptsz(numOps: usize, opList: *mut cudaMemcpy3DBatchOp, failIdx: *mut usize, flags: c_ulonglong, stream: cudaStream_t) => cudaMemcpy3DBatchAsync(numOps, opList, failIdx, flags, per_thread(stream)) {"cudaMemcpy3DBatchAsync", 0, true}
+    cudaMemcpy3DBatchAsync_v13(numOps: usize, opList: *mut cudaMemcpy3DBatchOp, flags: c_ulonglong, stream: cudaStream_t) => cudaMemcpy3DBatchAsync_v13(numOps, opList, flags, stream) {"cudaMemcpy3DBatchAsync", 0, false}
+    cudaMemcpy3DBatchAsync_v13_ptsz(numOps: usize, opList: *mut cudaMemcpy3DBatchOp, flags: c_ulonglong, stream: cudaStream_t) => cudaMemcpy3DBatchAsync_v13(numOps, opList, flags, per_thread(stream)) {"cudaMemcpy3DBatchAsync", 0, true}
     cudaMemcpy3DPeer(p: *const cudaMemcpy3DPeerParms) => cudaMemcpy3DPeer(p, LEGACY) {"cudaMemcpy3DPeer", 0, false}
     cudaMemcpy3DPeerAsync(p: *const cudaMemcpy3DPeerParms, stream: cudaStream_t) => cudaMemcpy3DPeerAsync(p, stream) {"cudaMemcpy3DPeerAsync", 0, false}
     cudaMemcpy3DPeerAsync_ptsz(p: *const cudaMemcpy3DPeerParms, stream: cudaStream_t) => cudaMemcpy3DPeerAsync(p, per_thread(stream)) {"cudaMemcpy3DPeerAsync", 0, true}
     cudaMemcpy3DPeer_ptds(p: *const cudaMemcpy3DPeerParms) => cudaMemcpy3DPeer(p, PER_THREAD) {"cudaMemcpy3DPeer", 0, true}
+    cudaMemcpy3DWithAttributesAsync(op: *mut cudaMemcpy3DBatchOp, flags: c_ulonglong, stream: cudaStream_t) => cudaMemcpy3DWithAttributesAsync(op, flags, stream) {"cudaMemcpy3DWithAttributesAsync", 0, false}
+    cudaMemcpy3DWithAttributesAsync_ptsz(op: *mut cudaMemcpy3DBatchOp, flags: c_ulonglong, stream: cudaStream_t) => cudaMemcpy3DWithAttributesAsync(op, flags, per_thread(stream)) {"cudaMemcpy3DWithAttributesAsync", 0, true}
     cudaMemcpy3D_ptds(p: *const cudaMemcpy3DParms) => cudaMemcpy3D(p, PER_THREAD) {"cudaMemcpy3D", 0, true}
     cudaMemcpyArrayToArray(dst: cudaArray_t, wOffsetDst: usize, hOffsetDst: usize, src: cudaArray_const_t, wOffsetSrc: usize, hOffsetSrc: usize, count: usize, kind: cudaMemcpyKind) => cudaMemcpyArrayToArray(dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind, LEGACY) {"cudaMemcpyArrayToArray", 0, false}
     cudaMemcpyArrayToArray_ptds(dst: cudaArray_t, wOffsetDst: usize, hOffsetDst: usize, src: cudaArray_const_t, wOffsetSrc: usize, hOffsetSrc: usize, count: usize, kind: cudaMemcpyKind) => cudaMemcpyArrayToArray(dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind, PER_THREAD) {"cudaMemcpyArrayToArray", 0, true}
     cudaMemcpyAsync(dst: *mut c_void, src: *const c_void, count: usize, kind: cudaMemcpyKind, stream: cudaStream_t) => cudaMemcpyAsync(dst, src, count, kind, stream) {"cudaMemcpyAsync", 0, false}
     cudaMemcpyAsync_ptsz(dst: *mut c_void, src: *const c_void, count: usize, kind: cudaMemcpyKind, stream: cudaStream_t) => cudaMemcpyAsync(dst, src, count, kind, per_thread(stream)) {"cudaMemcpyAsync", 0, true}
+    cudaMemcpyBatchAsync(dsts: *mut *mut c_void, srcs: *mut *mut c_void, sizes: *mut usize, count: usize, attrs: *mut cudaMemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, failIdx: *mut usize, stream: cudaStream_t) => cudaMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, stream) {"cudaMemcpyBatchAsync", 0, false}
+    cudaMemcpyBatchAsync_ptsz(dsts: *mut *mut c_void, srcs: *mut *mut c_void, sizes: *mut usize, count: usize, attrs: *mut cudaMemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, failIdx: *mut usize, stream: cudaStream_t) => cudaMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, per_thread(stream)) {"cudaMemcpyBatchAsync", 0, true}
+    cudaMemcpyBatchAsync_v13(dsts: *const *mut c_void, srcs: *const *const c_void, sizes: *const usize, count: usize, attrs: *mut cudaMemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, stream: cudaStream_t) => cudaMemcpyBatchAsync_v13(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream) {"cudaMemcpyBatchAsync", 0, false}
+    cudaMemcpyBatchAsync_v13_ptsz(dsts: *const *mut c_void, srcs: *const *const c_void, sizes: *const usize, count: usize, attrs: *mut cudaMemcpyAttributes, attrsIdxs: *mut usize, numAttrs: usize, stream: cudaStream_t) => cudaMemcpyBatchAsync_v13(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, per_thread(stream)) {"cudaMemcpyBatchAsync", 0, true}
     cudaMemcpyFromArray(dst: *mut c_void, src: cudaArray_const_t, wOffset: usize, hOffset: usize, count: usize, kind: cudaMemcpyKind) => cudaMemcpyFromArray(dst, src, wOffset, hOffset, count, kind, LEGACY) {"cudaMemcpyFromArray", 0, false}
     cudaMemcpyFromArrayAsync(dst: *mut c_void, src: cudaArray_const_t, wOffset: usize, hOffset: usize, count: usize, kind: cudaMemcpyKind, stream: cudaStream_t) => cudaMemcpyFromArrayAsync(dst, src, wOffset, hOffset, count, kind, stream) {"cudaMemcpyFromArrayAsync", 0, false}
     cudaMemcpyFromArrayAsync_ptsz(dst: *mut c_void, src: cudaArray_const_t, wOffset: usize, hOffset: usize, count: usize, kind: cudaMemcpyKind, stream: cudaStream_t) => cudaMemcpyFromArrayAsync(dst, src, wOffset, hOffset, count, kind, per_thread(stream)) {"cudaMemcpyFromArrayAsync", 0, true}
@@ -461,6 +537,8 @@ macro_rules! runtime_functions {
     cudaMemcpyToSymbolAsync(symbol: *const c_void, src: *const c_void, count: usize, offset: usize, kind: cudaMemcpyKind, stream: cudaStream_t) => cudaMemcpyToSymbolAsync(symbol, src, count, offset, kind, stream) {"cudaMemcpyToSymbolAsync", 0, false}
     cudaMemcpyToSymbolAsync_ptsz(symbol: *const c_void, src: *const c_void, count: usize, offset: usize, kind: cudaMemcpyKind, stream: cudaStream_t) => cudaMemcpyToSymbolAsync(symbol, src, count, offset, kind, per_thread(stream)) {"cudaMemcpyToSymbolAsync", 0, true}
     cudaMemcpyToSymbol_ptds(symbol: *const c_void, src: *const c_void, count: usize, offset: usize, kind: cudaMemcpyKind) => cudaMemcpyToSymbol(symbol, src, count, offset, kind, PER_THREAD) {"cudaMemcpyToSymbol", 0, true}
+    cudaMemcpyWithAttributesAsync(dst: *mut c_void, src: *const c_void, size: usize, attr: *mut cudaMemcpyAttributes, stream: cudaStream_t) => cudaMemcpyWithAttributesAsync(dst, src, size, attr, stream) {"cudaMemcpyWithAttributesAsync", 0, false}
+    cudaMemcpyWithAttributesAsync_ptsz(dst: *mut c_void, src: *const c_void, size: usize, attr: *mut cudaMemcpyAttributes, stream: cudaStream_t) => cudaMemcpyWithAttributesAsync(dst, src, size, attr, per_thread(stream)) {"cudaMemcpyWithAttributesAsync", 0, true}
     cudaMemcpy_ptds(dst: *mut c_void, src: *const c_void, count: usize, kind: cudaMemcpyKind) => cudaMemcpy(dst, src, count, kind, PER_THREAD) {"cudaMemcpy", 0, true}
     cudaMemset(devPtr: *mut c_void, value: c_int, count: usize) => cudaMemset(devPtr, value, count, LEGACY) {"cudaMemset", 0, false}
     cudaMemset2D(devPtr: *mut c_void, pitch: usize, value: c_int, width: usize, height: usize) => cudaMemset2D(devPtr, pitch, value, width, height, LEGACY) {"cudaMemset2D", 0, false}
@@ -483,9 +561,11 @@ macro_rules! runtime_functions {
     cudaOccupancyMaxPotentialClusterSize(clusterSize: *mut c_int, func: *const c_void, launchConfig: *const cudaLaunchConfig_t) => cudaOccupancyMaxPotentialClusterSize(clusterSize, func, launchConfig) {"cudaOccupancyMaxPotentialClusterSize", 0, false}
     cudaPeekAtLastError() => cudaPeekAtLastError() {"cudaPeekAtLastError", 0, false}
     cudaPointerGetAttributes(attributes: *mut cudaPointerAttributes, ptr: *const c_void) => cudaPointerGetAttributes(attributes, ptr) {"cudaPointerGetAttributes", 0, false}
+    cudaPointerGetAttributes_v13(attributes: *mut v13::cudaPointerAttributes, ptr: *const c_void) => cudaPointerGetAttributes_v13(attributes, ptr) {"cudaPointerGetAttributes", 0, false}
     cudaProfilerStart() => cudaProfilerStart() {"cudaProfilerStart", 0, false}
     cudaProfilerStop() => cudaProfilerStop() {"cudaProfilerStop", 0, false}
     cudaRuntimeGetVersion(runtimeVersion: *mut c_int) => cudaRuntimeGetVersion(runtimeVersion) {"cudaRuntimeGetVersion", 0, false}
+    cudaRuntimeGetVersion_v13(runtimeVersion: *mut c_int) => cudaRuntimeGetVersion_v13(runtimeVersion) {"cudaRuntimeGetVersion", 0, false}
     cudaSetDevice(device: c_int) => cudaSetDevice(device) {"cudaSetDevice", 0, false}
     cudaSetDeviceFlags(flags: c_uint) => cudaSetDeviceFlags(flags) {"cudaSetDeviceFlags", 0, false}
     cudaSetDoubleForDevice(d: *mut f64) => cudaSetDoubleForDevice(d) {"cudaSetDoubleForDevice", 0, false}
@@ -503,6 +583,8 @@ macro_rules! runtime_functions {
     cudaStreamBeginCaptureToGraph(stream: cudaStream_t, graph: cudaGraph_t, dependencies: *const cudaGraphNode_t, dependencyData: *const cudaGraphEdgeData, numDependencies: usize, mode: cudaStreamCaptureMode) => cudaStreamBeginCaptureToGraph(stream, graph, dependencies, dependencyData, numDependencies, mode) {"cudaStreamBeginCaptureToGraph", 0, false}
     cudaStreamBeginCaptureToGraph_ptsz(stream: cudaStream_t, graph: cudaGraph_t, dependencies: *const cudaGraphNode_t, dependencyData: *const cudaGraphEdgeData, numDependencies: usize, mode: cudaStreamCaptureMode) => cudaStreamBeginCaptureToGraph(per_thread(stream), graph, dependencies, dependencyData, numDependencies, mode) {"cudaStreamBeginCaptureToGraph", 0, true}
     cudaStreamBeginCapture_ptsz(stream: cudaStream_t, mode: cudaStreamCaptureMode) => cudaStreamBeginCapture(per_thread(stream), mode) {"cudaStreamBeginCapture", 0, true}
+    cudaStreamBeginRecaptureToGraph(stream: cudaStream_t, mode: cudaStreamCaptureMode, graph: cudaGraph_t, callbackData: *mut v13::cudaGraphRecaptureCallbackData) => cudaStreamBeginRecaptureToGraph(stream, mode, graph, callbackData) {"cudaStreamBeginRecaptureToGraph", 0, false}
+    cudaStreamBeginRecaptureToGraph_ptsz(stream: cudaStream_t, mode: cudaStreamCaptureMode, graph: cudaGraph_t, callbackData: *mut v13::cudaGraphRecaptureCallbackData) => cudaStreamBeginRecaptureToGraph(per_thread(stream), mode, graph, callbackData) {"cudaStreamBeginRecaptureToGraph", 0, true}
     cudaStreamCopyAttributes(dstStream: cudaStream_t, srcStream: cudaStream_t) => cudaStreamCopyAttributes(dstStream, srcStream) {"cudaStreamCopyAttributes", 0, false}
     cudaStreamCopyAttributes_ptsz(dst: cudaStream_t, src: cudaStream_t) => cudaStreamCopyAttributes(per_thread(dst), per_thread(src)) {"cudaStreamCopyAttributes", 0, true}
     cudaStreamCreate(pStream: *mut cudaStream_t) => cudaStreamCreate(pStream) {"cudaStreamCreate", 0, false}
@@ -519,6 +601,10 @@ macro_rules! runtime_functions {
     cudaStreamGetCaptureInfo_v2_ptsz(stream: cudaStream_t, captureStatus_out: *mut cudaStreamCaptureStatus, id_out: *mut c_ulonglong, graph_out: *mut cudaGraph_t, dependencies_out: *mut *const cudaGraphNode_t, numDependencies_out: *mut usize) => cudaStreamGetCaptureInfo_v2(per_thread(stream), captureStatus_out, id_out, graph_out, dependencies_out, numDependencies_out) {"cudaStreamGetCaptureInfo", 0, true}
     cudaStreamGetCaptureInfo_v3(stream: cudaStream_t, captureStatus_out: *mut cudaStreamCaptureStatus, id_out: *mut c_ulonglong, graph_out: *mut cudaGraph_t, dependencies_out: *mut *const cudaGraphNode_t, edgeData_out: *mut *const cudaGraphEdgeData, numDependencies_out: *mut usize) => cudaStreamGetCaptureInfo_v3(stream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out) {"cudaStreamGetCaptureInfo", 0, false}
     cudaStreamGetCaptureInfo_v3_ptsz(stream: cudaStream_t, captureStatus_out: *mut cudaStreamCaptureStatus, id_out: *mut c_ulonglong, graph_out: *mut cudaGraph_t, dependencies_out: *mut *const cudaGraphNode_t, edgeData_out: *mut *const cudaGraphEdgeData, numDependencies_out: *mut usize) => cudaStreamGetCaptureInfo_v3(per_thread(stream), captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out) {"cudaStreamGetCaptureInfo", 0, true}
+    cudaStreamGetDevResource(hStream: cudaStream_t, resource: *mut v13::cudaDevResource, type_: v13::cudaDevResourceType) => cudaStreamGetDevResource(hStream, resource, type_) {"cudaStreamGetDevResource", 0, false}
+    cudaStreamGetDevResource_ptsz(hStream: cudaStream_t, resource: *mut v13::cudaDevResource, type_: v13::cudaDevResourceType) => cudaStreamGetDevResource(per_thread(hStream), resource, type_) {"cudaStreamGetDevResource", 0, true}
+    cudaStreamGetDevice(hStream: cudaStream_t, device: *mut c_int) => cudaStreamGetDevice(hStream, device) {"cudaStreamGetDevice", 0, false}
+    cudaStreamGetDevice_ptsz(hStream: cudaStream_t, device: *mut c_int) => cudaStreamGetDevice(per_thread(hStream), device) {"cudaStreamGetDevice", 0, true}
     cudaStreamGetFlags(hStream: cudaStream_t, flags: *mut c_uint) => cudaStreamGetFlags(hStream, flags) {"cudaStreamGetFlags", 0, false}
     cudaStreamGetFlags_ptsz(hStream: cudaStream_t, flags: *mut c_uint) => cudaStreamGetFlags(per_thread(hStream), flags) {"cudaStreamGetFlags", 0, true}
     cudaStreamGetId(hStream: cudaStream_t, streamId: *mut c_ulonglong) => cudaStreamGetId(hStream, streamId) {"cudaStreamGetId", 0, false}

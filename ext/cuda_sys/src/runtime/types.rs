@@ -2,7 +2,7 @@
 
 use crate::driver::*;
 
-pub const CUDART_VERSION: u32 = 12040;
+pub const CUDART_VERSION: u32 = 12090;
 pub const cudaHostAllocDefault: u32 = 0;
 pub const cudaHostAllocPortable: u32 = 1;
 pub const cudaHostAllocMapped: u32 = 2;
@@ -51,6 +51,7 @@ pub const cudaInitDeviceFlagsAreValid: u32 = 1;
 pub const cudaCooperativeLaunchMultiDeviceNoPreSync: u32 = 1;
 pub const cudaCooperativeLaunchMultiDeviceNoPostSync: u32 = 2;
 pub const cudaArraySparsePropertiesSingleMipTail: u32 = 1;
+pub const cudaMemPoolCreateUsageHwDecompress: u32 = 2;
 pub const cudaExternalMemoryDedicated: u32 = 1;
 pub const cudaExternalSemaphoreSignalSkipNvSciBufMemSync: u32 = 1;
 pub const cudaExternalSemaphoreWaitSkipNvSciBufMemSync: u32 = 2;
@@ -169,6 +170,7 @@ impl cudaError {
     pub const cudaErrorJitCompilationDisabled: cudaError = cudaError(223);
     pub const cudaErrorUnsupportedExecAffinity: cudaError = cudaError(224);
     pub const cudaErrorUnsupportedDevSideSync: cudaError = cudaError(225);
+    pub const cudaErrorContained: cudaError = cudaError(226);
     pub const cudaErrorInvalidSource: cudaError = cudaError(300);
     pub const cudaErrorFileNotFound: cudaError = cudaError(301);
     pub const cudaErrorSharedObjectSymbolNotFound: cudaError = cudaError(302);
@@ -198,6 +200,7 @@ impl cudaError {
     pub const cudaErrorInvalidPc: cudaError = cudaError(718);
     pub const cudaErrorLaunchFailure: cudaError = cudaError(719);
     pub const cudaErrorCooperativeLaunchTooLarge: cudaError = cudaError(720);
+    pub const cudaErrorTensorMemoryLeak: cudaError = cudaError(721);
     pub const cudaErrorNotPermitted: cudaError = cudaError(800);
     pub const cudaErrorNotSupported: cudaError = cudaError(801);
     pub const cudaErrorSystemNotReady: cudaError = cudaError(802);
@@ -224,6 +227,9 @@ impl cudaError {
     pub const cudaErrorGraphExecUpdateFailure: cudaError = cudaError(910);
     pub const cudaErrorExternalDevice: cudaError = cudaError(911);
     pub const cudaErrorInvalidClusterSize: cudaError = cudaError(912);
+    pub const cudaErrorFunctionNotLoaded: cudaError = cudaError(913);
+    pub const cudaErrorInvalidResourceType: cudaError = cudaError(914);
+    pub const cudaErrorInvalidResourceConfiguration: cudaError = cudaError(915);
     pub const cudaErrorUnknown: cudaError = cudaError(999);
     pub const cudaErrorApiFailureBase: cudaError = cudaError(10000);
 }
@@ -273,6 +279,8 @@ impl cudaChannelFormatKind {
         cudaChannelFormatKind(29);
     pub const cudaChannelFormatKindUnsignedBlockCompressed7SRGB: cudaChannelFormatKind =
         cudaChannelFormatKind(30);
+    pub const cudaChannelFormatKindUnsignedNormalized1010102: cudaChannelFormatKind =
+        cudaChannelFormatKind(31);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
@@ -1089,7 +1097,14 @@ impl cudaDeviceAttr {
     pub const cudaDevAttrReserved132: cudaDeviceAttr = cudaDeviceAttr(132);
     pub const cudaDevAttrMpsEnabled: cudaDeviceAttr = cudaDeviceAttr(133);
     pub const cudaDevAttrHostNumaId: cudaDeviceAttr = cudaDeviceAttr(134);
-    pub const cudaDevAttrMax: cudaDeviceAttr = cudaDeviceAttr(135);
+    pub const cudaDevAttrD3D12CigSupported: cudaDeviceAttr = cudaDeviceAttr(135);
+    pub const cudaDevAttrVulkanCigSupported: cudaDeviceAttr = cudaDeviceAttr(138);
+    pub const cudaDevAttrGpuPciDeviceId: cudaDeviceAttr = cudaDeviceAttr(139);
+    pub const cudaDevAttrGpuPciSubsystemId: cudaDeviceAttr = cudaDeviceAttr(140);
+    pub const cudaDevAttrReserved141: cudaDeviceAttr = cudaDeviceAttr(141);
+    pub const cudaDevAttrHostNumaMemoryPoolsSupported: cudaDeviceAttr = cudaDeviceAttr(142);
+    pub const cudaDevAttrHostNumaMultinodeIpcSupported: cudaDeviceAttr = cudaDeviceAttr(143);
+    pub const cudaDevAttrMax: cudaDeviceAttr = cudaDeviceAttr(144);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
@@ -1182,7 +1197,8 @@ pub struct cudaMemPoolProps {
     pub location: cudaMemLocation,
     pub win32SecurityAttributes: *mut ::core::ffi::c_void,
     pub maxSize: usize,
-    pub reserved: [::core::ffi::c_uchar; 56usize],
+    pub usage: ::core::ffi::c_ushort,
+    pub reserved: [::core::ffi::c_uchar; 54usize],
 }
 impl Default for cudaMemPoolProps {
     fn default() -> Self {
@@ -1266,6 +1282,154 @@ impl cudaGraphMemAttributeType {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
 pub struct cudaGraphMemAttributeType(pub ::core::ffi::c_uint);
+impl cudaMemcpyFlags {
+    pub const cudaMemcpyFlagDefault: cudaMemcpyFlags = cudaMemcpyFlags(0);
+    pub const cudaMemcpyFlagPreferOverlapWithCompute: cudaMemcpyFlags = cudaMemcpyFlags(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaMemcpyFlags(pub ::core::ffi::c_uint);
+impl cudaMemcpySrcAccessOrder {
+    pub const cudaMemcpySrcAccessOrderInvalid: cudaMemcpySrcAccessOrder = cudaMemcpySrcAccessOrder(0);
+    pub const cudaMemcpySrcAccessOrderStream: cudaMemcpySrcAccessOrder = cudaMemcpySrcAccessOrder(1);
+    pub const cudaMemcpySrcAccessOrderDuringApiCall: cudaMemcpySrcAccessOrder = cudaMemcpySrcAccessOrder(2);
+    pub const cudaMemcpySrcAccessOrderAny: cudaMemcpySrcAccessOrder = cudaMemcpySrcAccessOrder(3);
+    pub const cudaMemcpySrcAccessOrderMax: cudaMemcpySrcAccessOrder = cudaMemcpySrcAccessOrder(2147483647);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaMemcpySrcAccessOrder(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct cudaMemcpyAttributes {
+    pub srcAccessOrder: cudaMemcpySrcAccessOrder,
+    pub srcLocHint: cudaMemLocation,
+    pub dstLocHint: cudaMemLocation,
+    pub flags: ::core::ffi::c_uint,
+}
+impl Default for cudaMemcpyAttributes {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl cudaMemcpy3DOperandType {
+    pub const cudaMemcpyOperandTypePointer: cudaMemcpy3DOperandType = cudaMemcpy3DOperandType(1);
+    pub const cudaMemcpyOperandTypeArray: cudaMemcpy3DOperandType = cudaMemcpy3DOperandType(2);
+    pub const cudaMemcpyOperandTypeMax: cudaMemcpy3DOperandType = cudaMemcpy3DOperandType(2147483647);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaMemcpy3DOperandType(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct cudaOffset3D {
+    pub x: usize,
+    pub y: usize,
+    pub z: usize,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudaMemcpy3DOperand {
+    pub type_: cudaMemcpy3DOperandType,
+    pub op: cudaMemcpy3DOperand__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union cudaMemcpy3DOperand__bindgen_ty_1 {
+    pub ptr: cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
+    pub array: cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+    pub ptr: *mut ::core::ffi::c_void,
+    pub rowLength: usize,
+    pub layerHeight: usize,
+    pub locHint: cudaMemLocation,
+}
+impl Default for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+    pub array: cudaArray_t,
+    pub offset: cudaOffset3D,
+}
+impl Default for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for cudaMemcpy3DOperand__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl ::core::fmt::Debug for cudaMemcpy3DOperand__bindgen_ty_1 {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        write!(f, "cudaMemcpy3DOperand__bindgen_ty_1 {{ union }}")
+    }
+}
+impl Default for cudaMemcpy3DOperand {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl ::core::fmt::Debug for cudaMemcpy3DOperand {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        write!(f, "cudaMemcpy3DOperand {{ type: {:?}, op: {:?} }}", self.type_, self.op)
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudaMemcpy3DBatchOp {
+    pub src: cudaMemcpy3DOperand,
+    pub dst: cudaMemcpy3DOperand,
+    pub extent: cudaExtent,
+    pub srcAccessOrder: cudaMemcpySrcAccessOrder,
+    pub flags: ::core::ffi::c_uint,
+}
+impl Default for cudaMemcpy3DBatchOp {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl ::core::fmt::Debug for cudaMemcpy3DBatchOp {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        write!(
+            f,
+            "cudaMemcpy3DBatchOp {{ src: {:?}, dst: {:?}, extent: {:?}, srcAccessOrder: {:?}, flags: {:?} }}",
+            self.src, self.dst, self.extent, self.srcAccessOrder, self.flags
+        )
+    }
+}
 impl cudaDeviceP2PAttr {
     pub const cudaDevP2PAttrPerformanceRank: cudaDeviceP2PAttr = cudaDeviceP2PAttr(1);
     pub const cudaDevP2PAttrAccessSupported: cudaDeviceP2PAttr = cudaDeviceP2PAttr(2);
@@ -1372,9 +1536,7 @@ pub struct cudaDeviceProp {
     pub ipcEventSupported: ::core::ffi::c_int,
     pub clusterLaunch: ::core::ffi::c_int,
     pub unifiedFunctionPointers: ::core::ffi::c_int,
-    pub reserved2: [::core::ffi::c_int; 2usize],
-    pub reserved1: [::core::ffi::c_int; 1usize],
-    pub reserved: [::core::ffi::c_int; 60usize],
+    pub reserved: [::core::ffi::c_int; 63usize],
 }
 impl Default for cudaDeviceProp {
     fn default() -> Self {
@@ -1968,6 +2130,68 @@ pub type cudaUserObject_t = *mut CUuserObject_st;
 pub type cudaGraphConditionalHandle = ::core::ffi::c_ulonglong;
 pub type cudaFunction_t = *mut CUfunc_st;
 pub type cudaKernel_t = *mut CUkern_st;
+impl cudaJitOption {
+    pub const cudaJitMaxRegisters: cudaJitOption = cudaJitOption(0);
+    pub const cudaJitThreadsPerBlock: cudaJitOption = cudaJitOption(1);
+    pub const cudaJitWallTime: cudaJitOption = cudaJitOption(2);
+    pub const cudaJitInfoLogBuffer: cudaJitOption = cudaJitOption(3);
+    pub const cudaJitInfoLogBufferSizeBytes: cudaJitOption = cudaJitOption(4);
+    pub const cudaJitErrorLogBuffer: cudaJitOption = cudaJitOption(5);
+    pub const cudaJitErrorLogBufferSizeBytes: cudaJitOption = cudaJitOption(6);
+    pub const cudaJitOptimizationLevel: cudaJitOption = cudaJitOption(7);
+    pub const cudaJitFallbackStrategy: cudaJitOption = cudaJitOption(10);
+    pub const cudaJitGenerateDebugInfo: cudaJitOption = cudaJitOption(11);
+    pub const cudaJitLogVerbose: cudaJitOption = cudaJitOption(12);
+    pub const cudaJitGenerateLineInfo: cudaJitOption = cudaJitOption(13);
+    pub const cudaJitCacheMode: cudaJitOption = cudaJitOption(14);
+    pub const cudaJitPositionIndependentCode: cudaJitOption = cudaJitOption(30);
+    pub const cudaJitMinCtaPerSm: cudaJitOption = cudaJitOption(31);
+    pub const cudaJitMaxThreadsPerBlock: cudaJitOption = cudaJitOption(32);
+    pub const cudaJitOverrideDirectiveValues: cudaJitOption = cudaJitOption(33);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaJitOption(pub ::core::ffi::c_uint);
+impl cudaLibraryOption {
+    pub const cudaLibraryHostUniversalFunctionAndDataTable: cudaLibraryOption = cudaLibraryOption(0);
+    pub const cudaLibraryBinaryIsPreserved: cudaLibraryOption = cudaLibraryOption(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaLibraryOption(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct cudalibraryHostUniversalFunctionAndDataTable {
+    pub functionTable: *mut ::core::ffi::c_void,
+    pub functionWindowSize: usize,
+    pub dataTable: *mut ::core::ffi::c_void,
+    pub dataWindowSize: usize,
+}
+impl Default for cudalibraryHostUniversalFunctionAndDataTable {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl cudaJit_CacheMode {
+    pub const cudaJitCacheOptionNone: cudaJit_CacheMode = cudaJit_CacheMode(0);
+    pub const cudaJitCacheOptionCG: cudaJit_CacheMode = cudaJit_CacheMode(1);
+    pub const cudaJitCacheOptionCA: cudaJit_CacheMode = cudaJit_CacheMode(2);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaJit_CacheMode(pub ::core::ffi::c_uint);
+impl cudaJit_Fallback {
+    pub const cudaPreferPtx: cudaJit_Fallback = cudaJit_Fallback(0);
+    pub const cudaPreferBinary: cudaJit_Fallback = cudaJit_Fallback(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaJit_Fallback(pub ::core::ffi::c_uint);
+pub type cudaLibrary_t = *mut CUlib_st;
 pub type cudaMemPool_t = *mut CUmemPoolHandle_st;
 impl cudaCGScope {
     pub const cudaCGScopeInvalid: cudaCGScope = cudaCGScope(0);
@@ -2108,6 +2332,7 @@ pub struct cudaGraphConditionalHandleFlags(pub ::core::ffi::c_uint);
 impl cudaGraphConditionalNodeType {
     pub const cudaGraphCondTypeIf: cudaGraphConditionalNodeType = cudaGraphConditionalNodeType(0);
     pub const cudaGraphCondTypeWhile: cudaGraphConditionalNodeType = cudaGraphConditionalNodeType(1);
+    pub const cudaGraphCondTypeSwitch: cudaGraphConditionalNodeType = cudaGraphConditionalNodeType(2);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
@@ -2148,10 +2373,20 @@ impl cudaGraphNodeType {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
 pub struct cudaGraphNodeType(pub ::core::ffi::c_uint);
+impl cudaGraphChildGraphNodeOwnership {
+    pub const cudaGraphChildGraphOwnershipClone: cudaGraphChildGraphNodeOwnership =
+        cudaGraphChildGraphNodeOwnership(0);
+    pub const cudaGraphChildGraphOwnershipMove: cudaGraphChildGraphNodeOwnership =
+        cudaGraphChildGraphNodeOwnership(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct cudaGraphChildGraphNodeOwnership(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct cudaChildGraphNodeParams {
     pub graph: cudaGraph_t,
+    pub ownership: cudaGraphChildGraphNodeOwnership,
 }
 impl Default for cudaChildGraphNodeParams {
     fn default() -> Self {
@@ -2295,6 +2530,8 @@ impl cudaGraphInstantiateResult {
         cudaGraphInstantiateResult(3);
     pub const cudaGraphInstantiateMultipleDevicesNotSupported: cudaGraphInstantiateResult =
         cudaGraphInstantiateResult(4);
+    pub const cudaGraphInstantiateConditionalHandleUnused: cudaGraphInstantiateResult =
+        cudaGraphInstantiateResult(5);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
@@ -2490,8 +2727,11 @@ impl cudaLaunchAttributeID {
     pub const cudaLaunchAttributePriority: cudaLaunchAttributeID = cudaLaunchAttributeID(8);
     pub const cudaLaunchAttributeMemSyncDomainMap: cudaLaunchAttributeID = cudaLaunchAttributeID(9);
     pub const cudaLaunchAttributeMemSyncDomain: cudaLaunchAttributeID = cudaLaunchAttributeID(10);
+    pub const cudaLaunchAttributePreferredClusterDimension: cudaLaunchAttributeID = cudaLaunchAttributeID(11);
     pub const cudaLaunchAttributeLaunchCompletionEvent: cudaLaunchAttributeID = cudaLaunchAttributeID(12);
     pub const cudaLaunchAttributeDeviceUpdatableKernelNode: cudaLaunchAttributeID = cudaLaunchAttributeID(13);
+    pub const cudaLaunchAttributePreferredSharedMemoryCarveout: cudaLaunchAttributeID =
+        cudaLaunchAttributeID(14);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
@@ -2510,8 +2750,10 @@ pub union cudaLaunchAttributeValue {
     pub priority: ::core::ffi::c_int,
     pub memSyncDomainMap: cudaLaunchMemSyncDomainMap,
     pub memSyncDomain: cudaLaunchMemSyncDomain,
-    pub launchCompletionEvent: cudaLaunchAttributeValue__bindgen_ty_3,
-    pub deviceUpdatableKernelNode: cudaLaunchAttributeValue__bindgen_ty_4,
+    pub preferredClusterDim: cudaLaunchAttributeValue__bindgen_ty_3,
+    pub launchCompletionEvent: cudaLaunchAttributeValue__bindgen_ty_4,
+    pub deviceUpdatableKernelNode: cudaLaunchAttributeValue__bindgen_ty_5,
+    pub sharedMemCarveout: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -2537,12 +2779,19 @@ impl Default for cudaLaunchAttributeValue__bindgen_ty_2 {
     }
 }
 #[repr(C)]
-#[derive(Debug, Copy, Clone)]
+#[derive(Debug, Default, Copy, Clone)]
 pub struct cudaLaunchAttributeValue__bindgen_ty_3 {
+    pub x: ::core::ffi::c_uint,
+    pub y: ::core::ffi::c_uint,
+    pub z: ::core::ffi::c_uint,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct cudaLaunchAttributeValue__bindgen_ty_4 {
     pub event: cudaEvent_t,
     pub flags: ::core::ffi::c_int,
 }
-impl Default for cudaLaunchAttributeValue__bindgen_ty_3 {
+impl Default for cudaLaunchAttributeValue__bindgen_ty_4 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2553,11 +2802,11 @@ impl Default for cudaLaunchAttributeValue__bindgen_ty_3 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaLaunchAttributeValue__bindgen_ty_4 {
+pub struct cudaLaunchAttributeValue__bindgen_ty_5 {
     pub deviceUpdatable: ::core::ffi::c_int,
     pub devNode: cudaGraphDeviceNode_t,
 }
-impl Default for cudaLaunchAttributeValue__bindgen_ty_4 {
+impl Default for cudaLaunchAttributeValue__bindgen_ty_5 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2812,7 +3061,12 @@ impl cudaDataType_t {
     pub const CUDA_R_64U: cudaDataType_t = cudaDataType_t(26);
     pub const CUDA_C_64U: cudaDataType_t = cudaDataType_t(27);
     pub const CUDA_R_8F_E4M3: cudaDataType_t = cudaDataType_t(28);
+    pub const CUDA_R_8F_UE4M3: cudaDataType_t = cudaDataType_t(28);
     pub const CUDA_R_8F_E5M2: cudaDataType_t = cudaDataType_t(29);
+    pub const CUDA_R_8F_UE8M0: cudaDataType_t = cudaDataType_t(30);
+    pub const CUDA_R_6F_E2M3: cudaDataType_t = cudaDataType_t(31);
+    pub const CUDA_R_6F_E3M2: cudaDataType_t = cudaDataType_t(32);
+    pub const CUDA_R_4F_E2M1: cudaDataType_t = cudaDataType_t(33);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
@@ -2968,6 +3222,9 @@ impl cudaEglColorFormat_enum {
         cudaEglColorFormat_enum(112);
     pub const cudaEglColorFormatY12V12U12_444SemiPlanar_709_ER: cudaEglColorFormat_enum =
         cudaEglColorFormat_enum(113);
+    pub const cudaEglColorFormatUYVY709: cudaEglColorFormat_enum = cudaEglColorFormat_enum(114);
+    pub const cudaEglColorFormatUYVY709_ER: cudaEglColorFormat_enum = cudaEglColorFormat_enum(115);
+    pub const cudaEglColorFormatUYVY2020: cudaEglColorFormat_enum = cudaEglColorFormat_enum(116);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]

@@ -1,109 +1,38 @@
-//! Writes `ext/cuda_sys` from the CUDA toolkit's headers.
+//! Writes the list of an API's functions.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bindgen::callbacks::{DeriveInfo, DeriveTrait, ImplementsTrait, ParseCallbacks, TypeKind};
-use bindgen::{Builder, CodegenConfig, Formatter};
 use quote::ToTokens;
 
-struct Api {
-    /// The module of `cuda_sys`, and the header in `include/` that gathers the API.
-    name: &'static str,
-    /// Matches the names of its functions, types and constants.
-    items: &'static str,
-    status: &'static str,
-    status_enum: &'static str,
-    stream: &'static str,
-    /// Types that it takes from the driver API.
-    borrowed: Option<&'static str>,
-}
+use super::Api;
 
-const APIS: [Api; 2] = [
-    Api {
-        name: "driver",
-        items: "(cu|CU).*",
-        status: "CUresult",
-        status_enum: "cudaError_enum",
-        stream: "CUstream",
-        borrowed: None,
-    },
-    Api {
-        name: "runtime",
-        items: "(__cuda[A-Z]|cuda|CUDART_).*|uint3",
-        status: "cudaError_t",
-        status_enum: "cudaError",
-        stream: "cudaStream_t",
-        borrowed: Some(
-            "CU(stream|event|func|kern|graph|graphNode|graphExec|userObject|memPoolHandle|uuid)_st",
-        ),
-    },
-];
-
-pub fn generate(cuda_include: &Path) -> Result<()> {
-    for api in &APIS {
-        let folder = format!("ext/cuda_sys/src/{}", api.name);
-        let builder = || builder(api, cuda_include);
-
-        let types = builder()
-            .with_codegen_config(CodegenConfig::TYPES | CodegenConfig::VARS)
-            .blocklist_type("PFN_.*")
-            .generate()?
-            .to_string();
-        let import = if api.borrowed.is_some() { "use crate::driver::*;\n\n" } else { "" };
-        crate::write(&format!("{folder}/types.rs"), &format!("{import}{types}"))?;
-
-        let everything = builder().allowlist_type("PFN_.*").formatter(Formatter::None).generate()?;
-        let items = syn::parse_file(&everything.to_string())?.items;
-        crate::write(&format!("{folder}/functions.rs"), &function_list(api, &items)?)?;
-    }
-    Ok(())
-}
-
-fn builder(api: &Api, cuda_include: &Path) -> Builder {
-    let own_headers = crate::workspace_root().join("xtask/generate/include");
-    let builder = crate::builder(&own_headers.join(api.name).with_extension("h"))
-        .clang_args([cuda_include, &own_headers].map(|folder| format!("-I{}", folder.display())))
-        .allowlist_item(api.items)
-        .allowlist_type("(GL|EGL|Vdp).*")
-        .impl_debug(true)
-        .parse_callbacks(Box::new(Derives));
-    api.borrowed.into_iter().fold(builder, Builder::blocklist_type)
-}
-
-#[derive(Debug)]
-struct Derives;
-
-impl ParseCallbacks for Derives {
-    fn add_derives(&self, info: &DeriveInfo) -> Vec<String> {
-        if info.kind == TypeKind::Enum { vec!["Default".to_owned()] } else { Vec::new() }
-    }
-
-    fn blocklisted_type_implements_trait(&self, _: &str, _: DeriveTrait) -> Option<ImplementsTrait> {
-        Some(ImplementsTrait::Yes)
-    }
-}
-
-struct Function {
-    name: String,
+#[derive(Clone)]
+pub struct Function {
+    pub name: String,
     /// Names and types.
-    parameters: Vec<(String, String)>,
+    pub parameters: Vec<(String, String)>,
     returns: String,
 }
 
+impl Function {
+    pub fn types(&self) -> impl Iterator<Item = &String> {
+        self.parameters.iter().map(|(_, ty)| ty)
+    }
+}
+
 /// The parts of a name such as `cuMemcpyHtoD_v2_ptds` or, after `PFN_`, `cuMemcpyHtoD_v7000_ptds`.
-struct Name<'a> {
-    base: &'a str,
+pub struct Name<'a> {
+    pub base: &'a str,
     number: u32,
-    per_thread: bool,
+    pub per_thread: bool,
     /// The name without its per-thread suffix.
-    plain: &'a str,
+    pub plain: &'a str,
 }
 
 impl<'a> Name<'a> {
-    fn new(name: &'a str) -> Self {
+    pub fn new(name: &'a str) -> Self {
         let plain = name.trim_end_matches("_ptds").trim_end_matches("_ptsz");
         let numbered = plain.rsplit_once("_v").and_then(|(base, number)| Some((base, number.parse().ok()?)));
         let (base, number) = numbered.unwrap_or((plain, 1));
@@ -112,9 +41,8 @@ impl<'a> Name<'a> {
 }
 
 /// The text of `functions.rs`, in the form that the opening page of `cuda_sys` describes.
-fn function_list(api: &Api, items: &[syn::Item]) -> Result<String> {
-    let functions = functions(items);
-    let versions = versions(&functions, items)?;
+pub fn list(api: &Api, functions: &[Function], items: &[syn::Item]) -> Result<String> {
+    let versions = versions(functions, items)?;
     let Api { name: api_name, status, .. } = api;
 
     let mut text = format!("use super::{status};\n\n#[rustfmt::skip]\n");
@@ -125,7 +53,7 @@ fn function_list(api: &Api, items: &[syn::Item]) -> Result<String> {
     writeln!(text, "];\n\n/// Hands every function of the {api_name} API to the macro `$callback`.")?;
     writeln!(text, "#[macro_export]\nmacro_rules! {api_name}_functions {{")?;
     writeln!(text, "($callback:path $(, $($extra:tt)*)?) => {{ $callback! {{ [$($($extra)*)?]")?;
-    for function in &functions {
+    for function in functions {
         let Name { base, per_thread, plain, .. } = Name::new(&function.name);
         let parameters: Vec<_> =
             function.parameters.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
@@ -150,13 +78,13 @@ fn arguments(api: &Api, function: &Function, per_thread: bool, has_twin: bool) -
         if per_thread && ty == api.stream { format!("per_thread({name})") } else { name.clone() }
     };
     let mut arguments: Vec<_> = function.parameters.iter().map(pass).collect();
-    if has_twin && function.parameters.iter().all(|(_, ty)| ty != api.stream) {
+    if has_twin && function.types().all(|ty| ty != api.stream) {
         arguments.push(if per_thread { "PER_THREAD" } else { "LEGACY" }.to_owned());
     }
     arguments
 }
 
-fn functions(items: &[syn::Item]) -> Vec<Function> {
+pub fn declared(items: &[syn::Item]) -> Vec<Function> {
     let mut functions = Vec::new();
     for item in items {
         let syn::Item::ForeignMod(block) = item else { continue };
