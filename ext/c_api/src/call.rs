@@ -4,7 +4,8 @@ use std::fmt::{self, Debug};
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::history::{History, Outcome};
 
 /// What differs between the libraries that we stand in for.
 pub trait Library {
@@ -41,13 +42,21 @@ pub fn report(message: impl fmt::Display) {
 }
 
 /// Runs an implemented function. `body` is a trait object so that hundreds of callers share this code.
-pub fn run<L: Library>(call: &Call, body: &mut dyn FnMut() -> Result<(), L::Error>) -> L::Status {
-    guard::<L>(call, || body().map_or_else(|error| L::failed(call.symbol, error), |()| L::SUCCESS))
+pub fn run<L: Library>(
+    call: &Call,
+    history: &History,
+    body: &mut dyn FnMut() -> Result<(), L::Error>,
+) -> L::Status {
+    guard::<L>(call, || {
+        let result = body();
+        history.note(call.symbol, if result.is_ok() { Outcome::Succeeded } else { Outcome::Failed });
+        result.map_or_else(|error| L::failed(call.symbol, error), |()| L::SUCCESS)
+    })
 }
 
-pub fn unimplemented<L: Library>(call: &Call, reported: &AtomicBool) -> L::Status {
+pub fn unimplemented<L: Library>(call: &Call, history: &History) -> L::Status {
     guard::<L>(call, || {
-        if !reported.swap(true, Ordering::Relaxed) {
+        if history.note(call.symbol, Outcome::Unimplemented) {
             report(format_args!("{} is not implemented; docs/api-support.md lists what is", call.symbol));
         }
         L::NOT_SUPPORTED

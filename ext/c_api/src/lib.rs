@@ -47,6 +47,7 @@
 //! }
 //!
 //! fn main() {
+//! #   unsafe { std::env::remove_var("ZLUDA_CALL_LOG") }; // These are not the product's functions.
 //!     let null = std::ptr::null_mut();
 //!     unsafe {
 //!         assert_eq!(exports::cuStreamQuery(null), CUresult::CUDA_ERROR_NOT_READY);
@@ -83,6 +84,7 @@
 //!   parameter: the default stream, either `CU_STREAM_LEGACY` or `CU_STREAM_PER_THREAD`.
 
 mod call;
+mod history;
 mod macros;
 mod table;
 
@@ -96,4 +98,5 @@ pub mod support {
     pub use cuda_sys::driver::CUstream;
 
     pub use crate::call::{run, unimplemented};
+    pub use crate::history::History;
 }

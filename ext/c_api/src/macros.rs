@@ -66,19 +66,19 @@ macro_rules! export_all {
         $(
             #[unsafe(no_mangle)]
             pub unsafe extern "C" fn $symbol($($parameter: $type),*) -> $crate::first!($($value,)? Status) {
-                static REPORTED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+                static HISTORY: History = History::new();
                 let call = $crate::Call {
                     symbol: stringify!($symbol),
                     arguments: &[$((stringify!($parameter), &$parameter)),*],
                 };
                 let mut value = Default::default();
                 let _status = match Implementations::$work {
-                    Some(work) => run::<$library>(&call, &mut || {
+                    Some(work) => run::<$library>(&call, &HISTORY, &mut || {
                         // SAFETY: the C caller keeps the function's contract.
                         value = unsafe { work($($argument)*) }?;
                         Ok(())
                     }),
-                    None => unimplemented::<$library>(&call, &REPORTED),
+                    None => unimplemented::<$library>(&call, &HISTORY),
                 };
                 $crate::returned!(value, _status $(, $value)?)
             }
