@@ -62,7 +62,6 @@ macro_rules! symbols {
     };
 }
 cuda_sys::driver_functions!(symbols, DRIVER);
-cuda_sys::runtime_functions!(symbols, RUNTIME);
 
 fn the_libraries_export_only_their_api() {
     let exports = |library: &str| {
@@ -71,8 +70,13 @@ fn the_libraries_export_only_their_api() {
         table.lines().filter_map(|line| Some(line.rsplit_once(' ')?.1.to_owned())).collect::<BTreeSet<_>>()
     };
     assert_eq!(exports("libcuda.so.1"), DRIVER.iter().map(|name| name.to_string()).collect());
-    let versioned = RUNTIME.iter().map(|name| format!("{name}@@libcudart.so.12"));
-    assert_eq!(exports("libcudart.so.12"), versioned.chain(["libcudart.so.12".into()]).collect());
+    for soname in ["libcudart.so.12", "libcudart.so.13"] {
+        let script = format!("{}/../ext/cudart/exports/{soname}.ld", env!("CARGO_MANIFEST_DIR"));
+        let script = fs::read_to_string(script).expect("the library's linker script");
+        let names = script.lines().filter_map(|line| line.strip_prefix("    ")?.strip_suffix(';'));
+        let versioned = names.map(|name| format!("{name}@@{soname}"));
+        assert_eq!(exports(soname), versioned.chain([soname.into()]).collect());
+    }
 }
 
 fn main() -> ExitCode {

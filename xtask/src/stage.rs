@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! bin/zluda
-//! lib/zluda/libcuda.so.1, libcudart.so.12    and their unversioned names
+//! lib/zluda/libcuda.so.1, libcudart.so.1[23] and their unversioned names
 //! lib/zluda/libze_cpu.so, opencl/            the CPU device
 //! lib/zluda/libzluda_audit.so, linker/       what `zluda run` puts under a program
 //! ```
@@ -23,24 +23,35 @@ const PACKAGES: [&str; 5] = ["zluda", "cudart", "ze_cpu", "zluda_inject", "zluda
 struct StandIn {
     soname: &'static str,
     archive: Option<&'static str>,
-    /// The linker's version script.
+    /// The linker script that names and versions its symbols.
     exports: &'static str,
     needs: Option<&'static str>,
 }
 
-const STAND_INS: [StandIn; 3] = [
+const STAND_INS: &[StandIn] = &[
     StandIn {
         soname: "libcuda.so.1",
         archive: Some("libcuda.a"),
-        exports: "{ global: cu[A-Z]*; local: *; };",
+        exports: "VERSION { { global: cu[A-Z]*; local: *; }; }",
         needs: None,
     },
     // A copy would have state of its own, and some package formats hold no symbolic links.
-    StandIn { soname: "libcuda.so", archive: None, exports: "{ local: *; };", needs: Some("libcuda.so.1") },
+    StandIn {
+        soname: "libcuda.so",
+        archive: None,
+        exports: "VERSION { { local: *; }; }",
+        needs: Some("libcuda.so.1"),
+    },
     StandIn {
         soname: "libcudart.so.12",
         archive: Some("libcudart.a"),
-        exports: "libcudart.so.12 { global: cuda[A-Z]*; __cuda[A-Z]*; local: *; };",
+        exports: include_str!("../../ext/cudart/exports/libcudart.so.12.ld"),
+        needs: Some("libcuda.so.1"),
+    },
+    StandIn {
+        soname: "libcudart.so.13",
+        archive: Some("libcudart.a"),
+        exports: include_str!("../../ext/cudart/exports/libcudart.so.13.ld"),
         needs: Some("libcuda.so.1"),
     },
 ];
@@ -108,7 +119,7 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
     cmd!(sh, "cargo build {flag...} {packages...} --target-dir {target}").quiet().run()?;
 
     let _lock = tools::cache::lock(&stage)?;
-    for library in &STAND_INS {
+    for library in STAND_INS {
         link(library, &built, &stage.join("lib/zluda"), profile)?;
     }
     for (file, folder) in COPIES {
@@ -130,16 +141,16 @@ fn link(library: &StandIn, built: &Path, folder: &Path, profile: Profile) -> Res
     refresh(&folder.join(soname), archive.as_deref(), |new| {
         let sh = crate::shell()?;
         sh.change_dir(built);
-        sh.write_file(format!("{soname}.map"), exports)?;
+        sh.write_file(format!("{soname}.ld"), exports)?;
         let archive = archive.as_ref();
         // `nodelete`: our threads outlive `dlclose`. The old kind of run path comes before all others, so a
         // library always gets the libcuda beside it.
         let link = cmd!(
             sh,
-            "cc -shared -o {new} -Wl,-soname,{soname},--version-script={soname}.map {strip...}
+            "cc -shared -o {new} -Wl,-soname,{soname} {strip...}
              -Wl,-z,nodelete,-z,defs,-z,noexecstack,-z,relro,-z,now,-Bsymbolic,--gc-sections
              -Wl,--disable-new-dtags,-rpath,$ORIGIN
-             -Wl,--whole-archive {archive...} -Wl,--no-whole-archive
+             -Wl,--whole-archive {archive...} -Wl,--no-whole-archive {soname}.ld
              -Wl,--no-as-needed {needed...} -Wl,--as-needed -lm -ldl -lrt -pthread"
         );
         Ok(link.quiet().run()?)

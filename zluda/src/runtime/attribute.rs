@@ -6,8 +6,7 @@ use super::config::CONFIG;
 use super::device::{Device, Limits};
 use crate::error::{Error, Result};
 
-/// The last attribute of CUDA 13. The bindings name those of 12.4; all later ones are features that we lack.
-const LAST: u32 = 147;
+const LAST: u32 = A::CU_DEVICE_ATTRIBUTE_MAX.0 - 1;
 
 impl Device {
     pub fn attribute(&'static self, which: A) -> Result<i32> {

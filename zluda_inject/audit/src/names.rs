@@ -7,9 +7,10 @@ pub struct Library {
     major: Option<&'static str>,
 }
 
-pub const LIBRARIES: [Library; 2] = [
+pub const LIBRARIES: [Library; 3] = [
     Library { soname: "libcuda.so.1", stem: "libcuda", major: None },
     Library { soname: "libcudart.so.12", stem: "libcudart", major: Some("12") },
+    Library { soname: "libcudart.so.13", stem: "libcudart", major: Some("13") },
 ];
 
 /// Which of [`LIBRARIES`] replaces the file at `path`, if any.
