@@ -207,7 +207,19 @@ pub enum Argument {
     ClockPeriod,
     /// A `u32` zero that the driver's compiler cannot see through.
     Zero,
+    /// The address of memory that the runtime keeps for this purpose, as a `u64`.
+    Service(Service),
 }
+
+/// Memory that the runtime provides only to the kernels that ask for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Service {
+    /// [`GRID_WORKSPACE_BYTES`] zeroed bytes that a cooperative launch has to itself. Any other launch gets null.
+    GridWorkspace,
+}
+
+/// The size of what cooperative groups find through `%envreg1` and `%envreg2`: a spare word, and the grid's barrier.
+pub const GRID_WORKSPACE_BYTES: usize = 8;
 
 /// How to launch a compiled kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -312,6 +312,8 @@ pub enum Input {
     GridId,
     /// The nanoseconds in 2³² ticks of [`Op::Clock`].
     ClockPeriod,
+    /// The global address of memory that the runtime provides.
+    Service(crate::abi::Service),
     /// A pointer to the start of shared or local memory.
     Memory(Space),
     /// A zero that no compiler can see through.
@@ -323,7 +325,7 @@ impl Input {
         match self {
             Self::Parameter { ty, .. } | Self::ParameterBlock(ty) | Self::ModuleData(ty) => ty,
             Self::Memory(space) => Type::Pointer(space),
-            Self::GridId | Self::ClockPeriod => Type::I64,
+            Self::GridId | Self::ClockPeriod | Self::Service(_) => Type::I64,
             _ => Type::I32,
         }
     }

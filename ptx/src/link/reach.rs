@@ -16,6 +16,8 @@ pub struct Resources {
     pub local_bytes: u64,
     /// Constant memory.
     pub constant_bytes: u64,
+    /// Whether it asks for the [workspace](crate::abi::Service::GridWorkspace) with which a grid synchronises.
+    pub grid_workspace: bool,
 }
 
 impl Resources {
@@ -66,7 +68,8 @@ impl Program {
         let reached = self.reachable(kernel)?;
         let uses = reached.iter().flat_map(|(_, summary)| &summary.uses);
         let variables: BTreeSet<_> = uses.filter_map(|symbol| symbol.variable()).collect();
-        let mut resources = Resources::default();
+        let grid_workspace = reached.iter().any(|(_, summary)| summary.reads_grid_workspace);
+        let mut resources = Resources { grid_workspace, ..Resources::default() };
         for &Variable { space, storage, size, align, .. } in variables.into_iter().map(|id| &self[id]) {
             if matches!(storage, Storage::Data | Storage::Shared | Storage::Local) {
                 resources.add(Allocation { space, size, align });

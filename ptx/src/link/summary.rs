@@ -20,6 +20,7 @@ pub(super) struct Summary {
     pub calls_indirectly: bool,
     /// Whether it has an `isspacep`, which depends on where the constants end.
     pub tests_spaces: bool,
+    pub reads_grid_workspace: bool,
     /// The shared and local variables that it declares.
     pub allocations: Vec<Allocation>,
 }
@@ -128,6 +129,7 @@ impl<'ast> Visitor<'ast> for Reader<'ast> {
     }
 
     fn visit_use(&mut self, name: &'ast str, _: Span) {
+        self.summary.reads_grid_workspace |= matches!(name, "%envreg1" | "%envreg2");
         if let Some(symbol) = self.resolve(name) {
             self.summary.uses.push(symbol);
             self.summary.taken.extend(symbol.function());

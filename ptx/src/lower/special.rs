@@ -2,6 +2,7 @@
 
 use super::{Lowering, Result};
 use crate::Error;
+use crate::abi::Service;
 use crate::ir::{Binary, Conversion, Input, MAX_THREADS, Op, Type, Value};
 use crate::support::Gap;
 
@@ -73,7 +74,12 @@ impl Lowering<'_> {
             "%reserved_smem_offset_1" => self.reserved_shared(RESERVED_SHARED_SECOND_PART),
             "%reserved_smem_offset_end" => self.reserved_shared(RESERVED_SHARED_BYTES),
             "%reserved_smem_offset_cap" => self.constant(Type::I32, RESERVED_SHARED_BYTES),
-            // Only a cooperative launch has anything in these.
+            "%envreg1" | "%envreg2" => {
+                let workspace = self.input(Input::Service(Service::GridWorkspace));
+                let half = if name == "%envreg1" { Conversion::High } else { Conversion::Truncate };
+                self.convert(half, workspace, Type::I32)
+            }
+            // The driver has nothing to say in the others.
             _ if is_numbered("%envreg", 32, "") => self.i32(0),
             // No profiler has set these counters to count anything.
             _ if is_numbered("%pm", 8, "") => self.i32(0),

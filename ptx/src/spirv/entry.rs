@@ -140,6 +140,7 @@ fn argument(input: Input) -> Option<Argument> {
         Input::BlockSize(axis) => Argument::BlockSize(axis),
         Input::GridId => Argument::GridId,
         Input::ClockPeriod => Argument::ClockPeriod,
+        Input::Service(service) => Argument::Service(service),
         Input::OpaqueZero => Argument::Zero,
         _ => return None,
     })

@@ -64,5 +64,8 @@ fn resources_count_what_is_reached_once() {
         }"])
     .unwrap();
     let resources = program.resources(program.kernel("k").unwrap()).unwrap();
-    assert_eq!(resources, Resources { shared_bytes: 48, local_bytes: 24, constant_bytes: 16 });
+    assert_eq!(
+        resources,
+        Resources { shared_bytes: 48, local_bytes: 24, constant_bytes: 16, grid_workspace: false }
+    );
 }

@@ -33,7 +33,7 @@ that gives its position and the reason below.
 | `ld` and `st` with `.cg`, `.cv` or `.wt` | Are volatile |
 | `%smid` and `%nsmid` | 0 and 1 |
 | `%globaltimer` | `%clock64` in nanoseconds, from an arbitrary start |
-| `%pm0` to `%pm7`, `%envreg0` to `%envreg31` | 0 |
+| `%pm0` to `%pm7`, `%envreg0` to `%envreg31` | 0, except that in a cooperative launch `%envreg1` and `%envreg2` lead to the barrier of the grid |
 
 SPIR-V has no atomic access of 128 bits, so a strong `ld` or `st` of `.b128` is one volatile access beside a fence.
 ";

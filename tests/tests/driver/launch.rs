@@ -173,23 +173,25 @@ fn functions_describe_themselves() {
     assert_eq!(state, CUfunctionLoadingState::CU_FUNCTION_LOADING_STATE_LOADED);
 }
 
-fn occupancy_follows_the_limits() {
+pub fn occupancy_follows_the_limits() {
     use CUdevice_attribute as A;
     let (affine, swap) = (kernel("affine").function, kernel("swap").function);
     let blocks = |function, threads, shared| {
         get!(|blocks| cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared))
     };
     let resident = attribute(A::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
-    assert_eq!(blocks(affine, 256, 0), resident / 256);
-    assert_eq!(blocks(affine, 1, 0), attribute(A::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR));
+    let most = attribute(A::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR);
+    assert_eq!(blocks(affine, 256, 0), most.min(resident / 256));
+    assert_eq!(blocks(affine, 1, 0), most);
     assert_eq!(blocks(swap, 128, 0), 0);
 
     let spare = get!(|bytes| cuOccupancyAvailableDynamicSMemPerBlock(bytes, swap, 8, 64));
-    assert_eq!([blocks(swap, 64, spare), blocks(swap, 64, spare + 128)], [8, 7]);
+    assert_eq!([blocks(swap, 64, spare), blocks(swap, 64, spare + 128)], [most.min(8), most.min(7)]);
 
     let mut grid = 0;
     let best = get!(|block| cuOccupancyMaxPotentialBlockSize(&mut grid, block, affine, None, 0, 0));
-    assert_eq!(grid * best, resident * attribute(A::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+    let threads = resident.min(most * attribute(A::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+    assert_eq!(grid * best, threads * attribute(A::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     extern "C" fn a_kibibyte_each(threads: c_int) -> usize {
         threads as usize * 1024
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod context;
+mod cooperative;
 mod copy;
 mod device;
 mod dry_run;
@@ -28,6 +29,7 @@ use zluda_tests::Setup;
 fn main() -> ExitCode {
     let in_every_setup = [
         context::cases(),
+        cooperative::cases(),
         copy::cases(),
         device::cases(),
         event::cases(),
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         repeated.chain(
             [
                 cache::cases(),
+                cooperative::dry_runs(),
                 dry_run::cases(),
                 platform::cases(),
                 specialise::cases(),

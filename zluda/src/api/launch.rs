@@ -1,18 +1,22 @@
 //! Launches.
 
 use std::ffi::{c_uint, c_void};
+use std::ptr::null_mut;
 
 use cuda_sys::driver::*;
 use smallvec::SmallVec;
 
 use super::convert;
+use super::launch_attribute::Attributes;
 use crate::error::{Error, Result, require};
 use crate::runtime::code::Entry;
 use crate::runtime::launch::{self, Shape};
 use crate::runtime::stream::Stream;
 
 super::entry_points! {
-    cuLaunchKernel => launch_plain(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra),
+    cuLaunchKernel => launch_plain(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra; false),
+    cuLaunchCooperativeKernel =>
+        launch_plain(function, gx, gy, gz, bx, by, bz, shared, stream, parameters; null_mut(), true),
     cuLaunchKernelEx => launch_configured(config, function, parameters, extra, default_stream),
 }
 
@@ -32,8 +36,9 @@ unsafe fn launch_plain(
     stream: Stream,
     parameters: *mut *mut c_void,
     extra: *mut *mut c_void,
+    cooperative: bool,
 ) -> Result {
-    let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared };
+    let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared, cooperative };
     // SAFETY: the caller vouches for the parameters.
     unsafe { launch(function, shape, &stream, parameters, extra) }
 }
@@ -46,45 +51,17 @@ unsafe fn launch_configured(
     default_stream: CUstream,
 ) -> Result {
     let stream = convert::stream(if config.hStream.is_null() { default_stream } else { config.hStream })?;
+    // SAFETY: the caller vouches for the attributes.
+    let attributes = unsafe { Attributes::read(config, &stream) }?;
     let shape = Shape {
         grid: [config.gridDimX, config.gridDimY, config.gridDimZ],
         block: [config.blockDimX, config.blockDimY, config.blockDimZ],
         dynamic_shared: config.sharedMemBytes,
+        cooperative: attributes.cooperative,
     };
-    // SAFETY: the caller vouches for the attributes and the parameters.
-    unsafe {
-        convert::slice(config.attrs, config.numAttrs as usize)?
-            .iter()
-            .try_for_each(|one| check_attribute(one))?;
-        launch(function, shape, &stream, parameters, extra)
-    }
-}
-
-/// Accepts the attributes that are hints, or that ask for what every launch does.
-unsafe fn check_attribute(attribute: &CUlaunchAttribute) -> Result {
-    use CUlaunchAttributeID as Id;
-    match attribute.id {
-        Id::CU_LAUNCH_ATTRIBUTE_IGNORE
-        | Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
-        | Id::CU_LAUNCH_ATTRIBUTE_PRIORITY
-        | Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
-        | Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-        | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
-        | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => Ok(()),
-        // SAFETY: the id says which member is set.
-        Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE if unsafe { attribute.value.cooperative } == 0 => Ok(()),
-        Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {
-            // SAFETY: as above.
-            let cluster = unsafe { attribute.value.clusterDim };
-            if cluster.x.max(cluster.y).max(cluster.z) <= 1 {
-                return Ok(());
-            }
-            Err(Error::new(CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE)
-                .because("the device has no clusters of blocks; launch without them"))
-        }
-        Id(other) => Err(Error::NOT_SUPPORTED
-            .because(format_args!("launch attribute {other} is not supported; launch without it"))),
-    }
+    // SAFETY: the caller vouches for the parameters.
+    unsafe { launch(function, shape, &stream, parameters, extra) }?;
+    attributes.events.iter().try_for_each(|event| event.record(&stream))
 }
 
 unsafe fn launch(
@@ -124,7 +101,7 @@ unsafe fn gather(entry: &Entry, pointers: *mut *mut c_void, block: &mut [u8]) ->
 
 /// Fills the block from a list of keys and values that names one buffer.
 unsafe fn unpack(entry: &Entry, mut list: *mut *mut c_void, block: &mut [u8]) -> Result {
-    let (mut buffer, mut size) = (std::ptr::null_mut(), 0);
+    let (mut buffer, mut size) = (null_mut(), 0);
     // SAFETY: the list ends with its marker, and each value is what its key says.
     let given = unsafe {
         while *list != CU_LAUNCH_PARAM_END {

@@ -13,6 +13,7 @@ mod fill;
 mod function;
 mod jit;
 mod launch;
+mod launch_attribute;
 mod library;
 mod link;
 mod memory;
@@ -21,6 +22,7 @@ mod occupancy;
 mod platform;
 mod pointer;
 mod primary;
+mod staged_launch;
 mod status;
 mod stream;
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use cuda_sys::driver::*;
 
 use super::convert::{self, Address, Out, check_flags};
+use super::launch_attribute::check_window;
 use crate::error::{Error, Result, require};
 use crate::runtime::current;
-use crate::runtime::device::Limits;
 use crate::runtime::event::Event;
 use crate::runtime::handle::Handle;
 use crate::runtime::stream::{Role, Stream};
@@ -163,12 +163,7 @@ unsafe fn attribute(stream: Stream, which: CUstreamAttrID, out: *mut CUstreamAtt
 unsafe fn set_attribute(stream: Stream, which: CUstreamAttrID, value: &CUstreamAttrValue) -> Result {
     if which == CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW {
         // SAFETY: the attribute says which member is set.
-        let window = unsafe { value.accessPolicyWindow };
-        require!(
-            window.num_bytes <= Limits::ACCESS_POLICY_WINDOW_BYTES && (0.0..=1.0).contains(&window.hitRatio),
-            "a window has at most {} bytes, and a hit ratio from 0 to 1",
-            Limits::ACCESS_POLICY_WINDOW_BYTES
-        );
+        check_window(unsafe { value.accessPolicyWindow })?;
     }
     // SAFETY: the member that the attribute names is set, and has this size.
     let bytes = unsafe { convert::slice(std::ptr::from_ref(value).cast::<u8>(), attribute_size(which)?) }?;

@@ -31,7 +31,7 @@ impl Device {
             A::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR => {
                 Limits::THREADS_PER_MULTIPROCESSOR.into()
             }
-            A::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => Limits::BLOCKS_PER_MULTIPROCESSOR.into(),
+            A::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => limits.blocks_per_multiprocessor.into(),
             A::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK
             | A::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR => Limits::REGISTERS.into(),
             A::CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY => 64 << 10,
@@ -58,6 +58,7 @@ impl Device {
                     64
                 }
             }
+            A::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH => self.can_cooperate()?.into(),
             A::CU_DEVICE_ATTRIBUTE_INTEGRATED => ze.integrated.into(),
             A::CU_DEVICE_ATTRIBUTE_ECC_ENABLED => ze.ecc.into(),
             A::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID => ze.pci.domain.into(),

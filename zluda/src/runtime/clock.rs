@@ -4,14 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::cache::Key;
-use super::code::Code;
 use super::command::Command;
-use super::context::Context;
 use super::device::Device;
-use super::handle::Handle;
+use super::function::Function;
 use super::launch::{Launch, Shape};
-use super::module::Module;
-use super::{image, marker};
 use crate::error::Result;
 use crate::ze;
 
@@ -20,7 +16,7 @@ const SPIN: &str = "
 .version 7.0
 .target sm_50
 .address_size 64
-.entry measure_clock(.param .u64 wanted, .param .u64 passed) {
+.entry probe(.param .u64 wanted, .param .u64 passed) {
     .reg .pred %more;
     .reg .u64 %wanted, %passed, %start, %ticks;
     ld.param.u64 %wanted, [wanted];
@@ -44,38 +40,28 @@ impl Device {
         let khz = match key.load() {
             Some((khz, _)) => khz,
             // A simulated device runs nothing, and its nominal rate is the next best thing.
-            None => {
-                self.measure_clock()?.inspect(|khz| key.store(khz, &[])).unwrap_or(self.ze.clock_mhz * 1000)
-            }
+            None => self
+                .probe(SPIN, time_spins)?
+                .inspect(|khz| key.store(khz, &[]))
+                .unwrap_or(self.ze.clock_mhz * 1000),
         };
         Ok(*self.clock_khz.get_or_init(|| khz))
     }
-
-    /// It uses a context that the program cannot see.
-    fn measure_clock(&'static self) -> Result<Option<u32>> {
-        marker::check_may_wait()?;
-        let context = Arc::new(Context::new(self, Handle(0), 0)?);
-        let code = Code::new(image::from_bytes("<clock>", SPIN.as_bytes())?)?;
-        let khz = Module::load(context.clone(), code, false).and_then(|module| time_spins(&module));
-        context.tear_down();
-        khz
-    }
 }
 
-fn time_spins(module: &Arc<Module>) -> Result<Option<u32>> {
+fn time_spins(function: Arc<Function>) -> Result<Option<u32>> {
     const LONG_ENOUGH: Duration = Duration::from_millis(8);
     const REPEATS: usize = 5;
 
-    let function = module.function(module.code.find_kernel(c"measure_clock")?)?;
     let passed = ze::HostMemory::new(&function.device().ze, size_of::<u64>())?;
     // Other processes can only slow a launch, so the fastest of a few is the truest.
     let fastest = |ticks: u64| {
         let parameters = [ticks.to_le_bytes(), passed.address().to_le_bytes()].concat();
-        let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0 };
+        let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0, cooperative: false };
         let launch = Launch::new(function.clone(), shape, &parameters)?;
         (0..REPEATS).try_fold(Duration::MAX, |fastest, _| -> Result<_> {
             let start = Instant::now();
-            module.context.run(Command::Launch(launch.clone()))?;
+            function.module.context.run(Command::Launch(launch.clone()))?;
             Ok(fastest.min(start.elapsed()))
         })
     };

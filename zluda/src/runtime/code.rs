@@ -103,7 +103,7 @@ impl Entry {
     }
 
     /// The first call parses the kernel and all that it calls.
-    fn resources(&self) -> Result<Resources> {
+    pub(super) fn resources(&self) -> Result<Resources> {
         let measure = || {
             compile::on_large_stack(|| self.code.program.resources(self.id))?
                 .map_err(|error| self.failure(error))

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::cooperative::Workspace;
 use super::copy::Transfer;
 use super::fill::Fill;
 use super::launch::Launch;
@@ -30,6 +31,7 @@ pub struct InUse {
     pub buffers: Vec<Arc<Scratch>>,
     pub parameters: Vec<Scratch>,
     pub writer: Option<Writer>,
+    pub workspace: Workspace,
 }
 
 impl InUse {
@@ -37,7 +39,7 @@ impl InUse {
         self.markers.len() + self.buffers.len() + self.parameters.len()
     }
 
-    /// Lets go of everything but the lists' own memory.
+    /// Lets go of everything but the workspace and the lists' own memory.
     pub fn cleared(mut self) -> Self {
         self.markers.clear();
         self.buffers.clear();

@@ -15,6 +15,7 @@ pub struct Device {
     pub limits: Limits,
     pub(super) primary: Mutex<Primary>,
     pub(super) clock_khz: OnceLock<u32>,
+    pub(super) can_cooperate: OnceLock<bool>,
     allocated: AtomicU64,
 }
 
@@ -28,11 +29,11 @@ pub struct Limits {
     pub shared_per_block: u32,
     pub shared_per_block_opt_in: u32,
     pub shared_per_multiprocessor: u32,
+    pub blocks_per_multiprocessor: u32,
 }
 
 impl Limits {
     pub const THREADS_PER_MULTIPROCESSOR: u32 = 1536;
-    pub const BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
     pub const REGISTERS: u32 = 65536;
     pub const PITCH: usize = i32::MAX as usize;
     pub const PITCH_ALIGNMENT: usize = 512;
@@ -49,6 +50,7 @@ impl Limits {
             shared_per_block: device.local_memory_bytes.min(48 << 10),
             shared_per_block_opt_in: device.local_memory_bytes.min(99 << 10),
             shared_per_multiprocessor: device.local_memory_bytes.min(100 << 10),
+            blocks_per_multiprocessor: device.threads_per_core.min(16),
         }
     }
 }
@@ -61,6 +63,7 @@ impl Device {
             ze,
             primary: Mutex::default(),
             clock_khz: OnceLock::new(),
+            can_cooperate: OnceLock::new(),
             allocated: AtomicU64::new(0),
         }
     }

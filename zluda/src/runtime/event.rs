@@ -15,7 +15,7 @@ pub static EVENTS: Table<Event> = Table::new(Kind::Event);
 
 pub struct Event {
     pub context: Arc<Context>,
-    timed: bool,
+    pub timed: bool,
     recorded: Mutex<Option<Arc<Marker>>>,
 }
 

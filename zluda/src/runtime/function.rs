@@ -21,6 +21,16 @@ pub struct Function {
     pub module: Arc<Module>,
     pub entry: Arc<Entry>,
     pub own_preferences: Mutex<Preferences>,
+    pub staged: Mutex<Staged>,
+}
+
+/// What `cuLaunchGrid` will launch with.
+#[derive(Clone, Default)]
+pub struct Staged {
+    pub block: [u32; 3],
+    pub dynamic_shared: u32,
+    pub parameters: Vec<u8>,
+    pub parameter_bytes: usize,
 }
 
 impl Function {

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ptx::abi::{Argument, Quantity};
+use ptx::abi::{Argument, Interface, Quantity, Service};
 
 use super::command::{Command, InUse};
 use super::compile::Variant;
 use super::config::CONFIG;
+use super::cooperative;
 use super::function::Function;
 use super::specialise::{self, Choice};
 use super::stream::Stream;
@@ -20,6 +21,8 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
+    /// Whether all blocks must run at the same time.
+    pub cooperative: bool,
 }
 
 /// All that a launch tells its kernel.
@@ -65,6 +68,8 @@ pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: 
     match specialise::choose(&launch.function.entry, context.device, &launch.variant, launch.values()) {
         Choice::General => {}
         Choice::Time => timing = stream.mark(true).ok().map(|start| (launch.variant.clone(), start)),
+        // Other code may need other registers, and then fewer of its blocks fit.
+        Choice::Special(version) if cooperative::check(&launch.function, &version, shape).is_err() => {}
         Choice::Special(version) => launch = Launch::of(launch.function, version, shape, parameters)?,
     }
     let command = Command::Launch(launch);
@@ -77,16 +82,23 @@ pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: 
     Ok(())
 }
 
-fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape) -> Result {
-    let (entry, device) = (&function.entry, function.device());
-    let fits =
-        |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]));
-    let limits = &device.limits;
+fn fits(sizes: [u32; 3], limits: [u32; 3]) -> bool {
+    (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]))
+}
+
+pub(super) fn check(function: &Function, Shape { grid, block, dynamic_shared, .. }: Shape) -> Result {
+    let (entry, limits) = (&function.entry, &function.device().limits);
     require!(
         fits(grid, limits.grid),
         "{entry} cannot have a grid of {grid:?}; keep each size between 1 and {:?}",
         limits.grid
     );
+    check_block(function, block).and_then(|()| check_shared(function, dynamic_shared))
+}
+
+pub fn check_block(function: &Function, block: [u32; 3]) -> Result {
+    let (entry, device) = (&function.entry, function.device());
+    let limits = &device.limits;
     require!(
         fits(block, limits.block) && block.iter().product::<u32>() <= entry.max_threads(device),
         "{entry} cannot have blocks of {block:?}; use at most {} threads, with each size between 1 and {:?}",
@@ -99,16 +111,35 @@ fn check(function: &Function, Shape { grid, block, dynamic_shared }: Shape) -> R
             "{entry} cannot have blocks of {block:?}; use the {required:?} that it declares"
         );
     }
+    Ok(())
+}
+
+pub fn check_shared(function: &Function, dynamic_shared: u32) -> Result {
+    let (entry, device) = (&function.entry, function.device());
     if dynamic_shared > 0 {
         let most = entry.max_dynamic_shared(device, function.preferences())?;
         require!(
             dynamic_shared <= most,
             "{entry} cannot have {dynamic_shared} bytes of dynamic shared memory; use at most {most}, or raise its \
              attribute MAX_DYNAMIC_SHARED_SIZE_BYTES within the device's {} bytes for a block",
-            limits.shared_per_block_opt_in
+            device.limits.shared_per_block_opt_in
         );
     }
     Ok(())
+}
+
+/// Gives a kernel's work-groups their size and their local memory.
+pub(super) fn shape_group(
+    kernel: &mut ze::Kernel,
+    interface: &Interface,
+    block: [u32; 3],
+    dynamic_shared: u32,
+) -> ze::Result<()> {
+    kernel.set_group(if interface.flattened { [block.iter().product(), 1, 1] } else { block })?;
+    let shared = interface.arguments.iter().position(|&argument| argument == Argument::SharedMemory);
+    // The specification gives a size of zero no meaning.
+    let size = (interface.shared_bytes + dynamic_shared).max(1) as usize;
+    shared.map_or(Ok(()), |index| kernel.set_local_memory(index as u32, size))
 }
 
 impl<'a> Launch<'a> {
@@ -133,6 +164,7 @@ impl<'a> Launch<'a> {
                 function.entry
             )));
         }
+        cooperative::check(&function, &variant, shape)?;
         if interface.prints {
             module.attach_output()?;
         }
@@ -151,7 +183,7 @@ impl<'a> Launch<'a> {
 
     pub(super) fn append(&self, list: &mut ze::CommandList, in_use: &mut InUse) -> Result {
         let (interface, context) = (&self.variant.interface, &self.function.module.context);
-        let Shape { grid, block, dynamic_shared } = self.shape;
+        let Shape { grid, block, dynamic_shared, cooperative } = self.shape;
         if interface.prints && in_use.writer.is_none() {
             in_use.writer = Some(context.output.writer());
         }
@@ -164,9 +196,7 @@ impl<'a> Launch<'a> {
 
         let grid_id = context.launches.fetch_add(1, Ordering::Relaxed) + 1;
         let mut kernel = self.variant.kernel.lock();
-        kernel
-            .set_group(if interface.flattened { [block.iter().product(), 1, 1] } else { block })
-            .map_err(refused)?;
+        shape_group(&mut kernel, interface, block, dynamic_shared).map_err(refused)?;
         for (index, &argument) in (0..).zip(&interface.arguments) {
             let (value, size) = match argument {
                 Argument::Scalar { offset, size } => (self.values().scalar(offset, size), size),
@@ -182,16 +212,15 @@ impl<'a> Launch<'a> {
                     ((1_000_000 << 32) / u64::from(context.device.clock_khz()?.max(1)), 8)
                 }
                 Argument::Zero => (0, 4),
-                Argument::SharedMemory => {
-                    // The specification gives a size of zero no meaning.
-                    kernel
-                        .set_local_memory(index, (interface.shared_bytes + dynamic_shared).max(1) as usize)?;
-                    continue;
+                Argument::Service(Service::GridWorkspace) if cooperative => {
+                    (in_use.workspace.zeroed(context.device, list)?, 8)
                 }
+                Argument::Service(Service::GridWorkspace) => (0, 8),
+                Argument::SharedMemory => continue,
             };
             kernel.set_value(index, value, size as usize)?;
         }
-        list.launch(&mut kernel, grid).map_err(|error| match Error::from(error) {
+        list.launch(&mut kernel, grid, cooperative).map_err(|error| match Error::from(error) {
             general if general.code == Error::OUT_OF_MEMORY.code => refused(error),
             general => general,
         })

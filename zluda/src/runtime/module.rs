@@ -75,7 +75,13 @@ impl Module {
         }
         let entry = self.code.entry(id)?;
         let function = FUNCTIONS.insert_with(|handle| {
-            Ok(Function { handle, module: self.clone(), entry, own_preferences: Mutex::default() })
+            Ok(Function {
+                handle,
+                module: self.clone(),
+                entry,
+                own_preferences: Mutex::default(),
+                staged: Mutex::default(),
+            })
         })?;
         functions.insert(id, function.handle);
         Ok(function)

@@ -20,6 +20,9 @@ pub struct Device {
     pub clock_mhz: u32,
     /// Units that each run whole work-groups.
     pub cores: u32,
+    /// Hardware threads of one core. Each resident work-group takes at least one.
+    pub threads_per_core: u32,
+    pub has_cooperative_launch: bool,
     pub max_group_size: u32,
     pub max_group_shape: [u32; 3],
     pub max_group_count: [u32; 3],
@@ -74,10 +77,11 @@ impl Device {
             )
         };
         let is = |flag: ze_device_property_flag_t| general.flags & flag.0 != 0;
+        let (queue_group, has_cooperative_launch) = Self::choose_queue_group(api, handle)?;
         Ok(Self {
             driver,
             handle: Raw(handle),
-            queue_group: Self::choose_queue_group(api, handle)?,
+            queue_group,
             name: text(&general.name),
             uuid: general.uuid.id,
             model: [general.vendorId, general.deviceId],
@@ -87,6 +91,8 @@ impl Device {
             ecc: is(ze_device_property_flag_t::ZE_DEVICE_PROPERTY_FLAG_ECC),
             clock_mhz: general.coreClockRate,
             cores: (general.numSlices * general.numSubslicesPerSlice).max(1),
+            threads_per_core: (general.numEUsPerSubslice * general.numThreadsPerEU).max(1),
+            has_cooperative_launch,
             max_group_size: compute.maxTotalGroupSize,
             max_group_shape: [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ],
             max_group_count: [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ],
@@ -103,7 +109,8 @@ impl Device {
         })
     }
 
-    fn choose_queue_group(api: &LevelZero, handle: ze_device_handle_t) -> Result<u32> {
+    /// Its ordinal, and whether it takes cooperative launches.
+    fn choose_queue_group(api: &LevelZero, handle: ze_device_handle_t) -> Result<(u32, bool)> {
         use ze_command_queue_group_property_flag_t as Flag;
         let needed = Flag::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE.0
             | Flag::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY.0;
@@ -116,7 +123,8 @@ impl Device {
         let chosen = groups.iter().position(|group| {
             group.flags & needed == needed && group.maxMemoryFillPatternSize >= size_of::<u32>()
         });
-        chosen.map(|ordinal| ordinal as u32).ok_or(Error {
+        let cooperative = Flag::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS.0;
+        chosen.map(|ordinal| (ordinal as u32, groups[ordinal].flags & cooperative != 0)).ok_or(Error {
             function: "the search for a queue group that computes and copies",
             result: ze_result_t::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
         })

@@ -106,10 +106,18 @@ impl CommandList {
         unsafe { append!(self, zeCommandListAppendMemoryFill(to, bytes, pattern.len(), size), null_mut()) }
     }
 
-    pub fn launch(&mut self, kernel: &mut Kernel, [x, y, z]: [u32; 3]) -> Result<()> {
-        let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+    /// All groups of a cooperative launch run at the same time.
+    pub fn launch(&mut self, kernel: &mut Kernel, [x, y, z]: [u32; 3], cooperative: bool) -> Result<()> {
+        let (kernel, groups) =
+            (kernel.handle.0, ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z });
         // SAFETY: the list and the kernel are borrowed uniquely.
-        unsafe { append!(self, zeCommandListAppendLaunchKernel(kernel.handle.0, &groups), null_mut()) }
+        unsafe {
+            if cooperative {
+                append!(self, zeCommandListAppendLaunchCooperativeKernel(kernel, &groups), null_mut())
+            } else {
+                append!(self, zeCommandListAppendLaunchKernel(kernel, &groups), null_mut())
+            }
+        }
     }
 
     /// Signals an event once all earlier commands have ended, after storing the time if given where.

@@ -153,6 +153,16 @@ impl Kernel {
         Ok(())
     }
 
+    /// How many groups of the current size, with the current local memory, can run at the same time.
+    pub fn max_cooperative_groups(&mut self) -> Result<u32> {
+        let mut count = 0;
+        // SAFETY: the kernel is borrowed uniquely.
+        unsafe {
+            call!(self.module.api, zeKernelSuggestMaxCooperativeGroupCount(self.handle.0, &mut count))
+        }?;
+        Ok(count)
+    }
+
     /// Sets an argument to the low `size` bytes of `value`.
     pub fn set_value(&mut self, index: u32, value: u64, size: usize) -> Result<()> {
         let (size, value) = (size.min(size_of::<u64>()), (&raw const value).cast());

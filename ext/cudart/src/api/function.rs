@@ -5,7 +5,8 @@ use std::ffi::{c_int, c_void};
 use cuda_sys::driver::{CUfunc_cache, CUfunction_attribute, CUsharedconfig};
 use cuda_sys::runtime::*;
 
-use crate::driver::output;
+use super::launch::for_driver;
+use crate::driver::{load, output};
 use crate::error::Result;
 use crate::registry::{self, function};
 
@@ -28,6 +29,10 @@ forward! {
         cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function(stub)?, threads, shared_bytes, flags),
     cudaOccupancyAvailableDynamicSMemPerBlock(shared_bytes, stub, blocks, threads) =>
         cuOccupancyAvailableDynamicSMemPerBlock(shared_bytes, function(stub)?, blocks, threads),
+    cudaOccupancyMaxActiveClusters(clusters, stub, config) =>
+        cuOccupancyMaxActiveClusters(clusters, function(stub)?, &for_driver(load(config)?, cudaStreamLegacy)),
+    cudaOccupancyMaxPotentialClusterSize(size, stub, config) =>
+        cuOccupancyMaxPotentialClusterSize(size, function(stub)?, &for_driver(load(config)?, cudaStreamLegacy)),
 }
 
 fn attributes(stub: *const c_void) -> Result<cudaFuncAttributes> {

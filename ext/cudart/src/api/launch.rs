@@ -33,6 +33,7 @@ c_api::implement! {
         // SAFETY: nvcc passes the kernel's arguments.
         unsafe { launch(stub.cast(), grid, block, arguments, shared_bytes, stream) }
     },
+    cudaLaunchCooperativeKernel => launch_cooperatively,
     cudaLaunchKernelExC => launch_with_attributes,
 }
 
@@ -78,6 +79,31 @@ unsafe fn launch(
     unsafe { launch_with_attributes(&config, stub, arguments, cudaStreamLegacy) }
 }
 
+unsafe fn launch_cooperatively(
+    stub: *const c_void,
+    grid: dim3,
+    block: dim3,
+    arguments: *mut *mut c_void,
+    shared_bytes: usize,
+    stream: cudaStream_t,
+) -> Result<()> {
+    let mut attribute = cudaLaunchAttribute {
+        id: cudaLaunchAttributeID::cudaLaunchAttributeCooperative,
+        val: cudaLaunchAttributeValue { cooperative: 1 },
+        ..Default::default()
+    };
+    let config = cudaLaunchConfig_t {
+        gridDim: grid,
+        blockDim: block,
+        dynamicSmemBytes: shared_bytes,
+        stream,
+        attrs: &mut attribute,
+        numAttrs: 1,
+    };
+    // SAFETY: the program passes the kernel's arguments.
+    unsafe { launch_with_attributes(&config, stub, arguments, cudaStreamLegacy) }
+}
+
 unsafe fn launch_with_attributes(
     config: *const cudaLaunchConfig_t,
     stub: *const c_void,
@@ -86,10 +112,18 @@ unsafe fn launch_with_attributes(
 ) -> Result<()> {
     // SAFETY: the program passes its configuration.
     let config = unsafe { load(config) }?;
-    let (grid, block) = (config.gridDim, config.blockDim);
     // The driver launches a kernel as the function that it has in the current context.
     let kernel: CUfunction = registry::kernel(stub)?.cast();
-    let config = CUlaunchConfig {
+    let (grid, block, config) = (config.gridDim, config.blockDim, for_driver(config, default_stream));
+    match driver!(cuLaunchKernelEx(&config, kernel, arguments, ptr::null_mut())) {
+        Err(INVALID_VALUE) if !fits_device(grid, block)? => Err(cudaError_t::cudaErrorInvalidConfiguration),
+        result => result,
+    }
+}
+
+pub fn for_driver(config: cudaLaunchConfig_t, default_stream: cudaStream_t) -> CUlaunchConfig {
+    let (grid, block) = (config.gridDim, config.blockDim);
+    CUlaunchConfig {
         gridDimX: grid.x,
         gridDimY: grid.y,
         gridDimZ: grid.z,
@@ -101,10 +135,6 @@ unsafe fn launch_with_attributes(
         // Both APIs lay attributes out alike.
         attrs: config.attrs.cast(),
         numAttrs: config.numAttrs,
-    };
-    match driver!(cuLaunchKernelEx(&config, kernel, arguments, ptr::null_mut())) {
-        Err(INVALID_VALUE) if !fits_device(grid, block)? => Err(cudaError_t::cudaErrorInvalidConfiguration),
-        result => result,
     }
 }
 
