@@ -10,7 +10,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::list::Sample;
+use super::list::{Library, Sample};
 use crate::stage::{self, Profile};
 use crate::tools::{self, cache};
 
@@ -41,7 +41,7 @@ impl Builder {
         let folder = self.root.join(if sample.is_debug { "DebugSamples" } else { "Samples" }).join(relative);
         let programs =
             if sample.cmake_project.is_some() { folder.join("install/bin") } else { folder.clone() };
-        let program = programs.join(sample.name());
+        let program = programs.join(sample.program());
         cache::fill_once(&folder, |folder| {
             let start = Instant::now();
             let sh = Shell::new()?;
@@ -60,20 +60,36 @@ impl Builder {
 fn make(sample: &Sample, folder: &Path, log: &Path) -> Result<()> {
     let mut commands = vec![tools::CUDA, tools::GCC];
     commands.extend(sample.cmake_project.as_ref().map(|_| tools::CMAKE));
-    let cuda = tools::CUDA.fetch()?;
+    let mut cuda = tools::CUDA.fetch()?;
     let log = File::create(log)?;
     let mut make = Command::new("make");
+    let mut flags = Vec::new();
     if sample.static_runtime {
         make = Command::new(stage::build(Profile::Debug)?.join("bin/zluda"));
         make.args(["run", "make"]);
     } else {
-        make.env("NVCC_APPEND_FLAGS", tools::NVCC_FLAGS.join(" "));
+        flags.extend(tools::NVCC_FLAGS.map(String::from));
+    }
+    if let Some(library) = sample.library {
+        let (tool, inside) = library.place();
+        let root = tool.fetch()?.join(inside);
+        let (headers, binaries) = (root.join("include"), root.join("lib"));
+        flags.push(format!("-I{} -L{1} -Xlinker -rpath={1}", headers.display(), binaries.display()));
+        // The Makefiles waive a sample unless they find what it needs by these means.
+        match library {
+            Library::Nvrtc => {
+                make.arg("NVCC=nvcc");
+                cuda.push(tools::CUDA_TARGET);
+            }
+            Library::OpenGl => _ = make.env("DFLT_PATH", binaries).env("HEADER_SEARCH_PATH", headers),
+        }
     }
     let status = make
         .arg(ARCHITECTURE)
         .args(sample.is_debug.then_some("dbg=1"))
         .current_dir(folder)
         .env("PATH", tools::path_with(&commands)?)
+        .env("NVCC_APPEND_FLAGS", flags.join(" "))
         .env("CUDA_PATH", &cuda)
         .env("CUDA_HOME", &cuda)
         .stdout(log.try_clone()?)

@@ -16,8 +16,15 @@ pub fn translate(trial: &Trial, output: Option<&str>) -> Result<Vec<PathBuf>> {
     let folder = sh.create_dir(results.join("kernels"))?;
     let mut images = match &sample.kernel_files {
         Some(files) => files.iter().map(|file| program.with_file_name(file)).collect(),
+        None if sample.kernel_source.is_some() || sample.printed_ptx.is_some() => Vec::new(),
         None => vec![program.to_path_buf()],
     };
+    if let Some(source) = &sample.kernel_source {
+        let (source, file) = (program.with_file_name(source), results.join("compiled.ptx"));
+        let path = tools::path_with(&[tools::CUDA, tools::GCC])?;
+        run_quietly(cmd!(sh, "nvcc -x cu -arch=sm_86 -ptx {source} -o {file}").env("PATH", path))?;
+        images.push(file);
+    }
     if let Some(pattern) = &sample.printed_ptx {
         let groups =
             Regex::new(pattern)?.captures(output.unwrap_or_default()).context("it printed no PTX")?;

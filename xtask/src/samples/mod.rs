@@ -1,6 +1,7 @@
 //! `cargo xtask samples`: NVIDIA's samples, untouched, on our libraries.
 
 mod build;
+mod compare;
 mod expect;
 mod kernels;
 mod list;
@@ -20,7 +21,7 @@ use crate::{gpu, tools};
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// The samples to take, with NAME-G for a debug build. Without any, all run, and the results are written to docs/samples.md
+    /// The samples or sets to take, with NAME-G for a debug build. Without any, all run, and the results are written to docs/samples.md
     names: Vec<String>,
     /// Take the fixed list that CI runs
     #[arg(long, conflicts_with = "names")]

@@ -20,15 +20,17 @@ pub fn run(trial: &Trial) -> Result<String> {
     let _lock = cache::lock(folder)?;
     let log = results.join("output.log");
     let mut output = String::new();
-    for arguments in &sample.runs {
+    for run in &sample.runs {
+        let arguments = run.arguments();
         cache::remove_later_files(folder)?;
         let file = File::create(&log)?;
         let status = Command::new("timeout")
             .args(["--foreground", "--kill-after=10", &sample.seconds.to_string()])
             .arg(launcher)
-            .args(["run", "--", &format!("./{}", sample.name())])
+            .args(["run", "--", &format!("./{}", sample.program())])
             .args(arguments)
             .current_dir(folder)
+            .envs(&sample.environment)
             .env("ZLUDA_DEVICE", "cpu")
             .env("XDG_CACHE_HOME", results.join("cache"))
             .stdin(Stdio::null())
@@ -38,7 +40,10 @@ pub fn run(trial: &Trial) -> Result<String> {
             .context("could not run `timeout`")?;
         output = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
         let judge = || match status.code() {
-            Some(0) => sample.expect.iter().try_for_each(|expectation| expectation.check(&output)),
+            Some(0) => {
+                sample.expect.iter().try_for_each(|expectation| expectation.check(&output))?;
+                run.comparisons().iter().try_for_each(|comparison| comparison.check(folder))
+            }
             Some(WAIVED) => bail!("it was waived"),
             Some(TIMED_OUT) => bail!("it did not end in {} s", sample.seconds),
             _ => bail!("it ended with {status}"),
@@ -46,7 +51,7 @@ pub fn run(trial: &Trial) -> Result<String> {
         if let Err(error) = judge() {
             let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
             let tail = lines[lines.len().saturating_sub(5)..].join("\n    ");
-            bail!("{error}\n  with arguments {arguments:?}, {} ends:\n    {tail}", log.display());
+            bail!("{error:#}\n  with arguments {arguments:?}, {} ends:\n    {tail}", log.display());
         }
     }
     Ok(output)

@@ -35,6 +35,9 @@ pub const CUDA: Tool = Tool {
     commands: Commands::All,
 };
 
+/// Where conda-forge's CUDA packages keep `include` and `lib`.
+pub const CUDA_TARGET: &str = "targets/x86_64-linux";
+
 /// The toolkit of the next major version, with its run-time compiler and linker. It stays off `PATH`.
 pub const CUDA_13: Tool = Tool {
     name: "cuda-13",
@@ -146,6 +149,20 @@ pub const OPENCL: Tool = Tool {
 pub const SAMPLES: Tool = Tool {
     name: "cuda-samples",
     source: Source::Debian { suite: "trixie", component: "contrib", packages: &["nvidia-cuda-samples"] },
+    commands: Commands::NONE,
+};
+
+/// What the samples that use NVRTC are built with.
+pub const NVRTC_DEVELOPMENT: Tool = Tool {
+    name: "nvrtc-dev",
+    source: Source::CondaForge(&["cuda-nvrtc-dev=12.4.127"]),
+    commands: Commands::NONE,
+};
+
+/// What the graphics samples link, even to run without a window.
+pub const OPENGL: Tool = Tool {
+    name: "opengl",
+    source: Source::CondaForge(&["libgl-devel=1.7.0", "libglu=9.0.3", "freeglut=3.2.2"]),
     commands: Commands::NONE,
 };
 
