@@ -27,6 +27,16 @@ pub fn toolkit() -> Result<PathBuf, Skip> {
     path("ZLUDA_TEST_CUDA")
 }
 
+/// The root of CUDA 13's toolkit, with NVRTC and nvJitLink in its `lib`. It is not on `PATH`.
+pub fn toolkit_13() -> Result<PathBuf, Skip> {
+    path("ZLUDA_TEST_CUDA_13")
+}
+
+/// NVIDIA's run-time linker, a library.
+pub fn nvjitlink() -> Result<PathBuf, Skip> {
+    path("ZLUDA_TEST_NVJITLINK")
+}
+
 /// NVIDIA's run-time compiler, a library.
 pub fn nvrtc() -> Result<PathBuf, Skip> {
     path("ZLUDA_TEST_NVRTC")

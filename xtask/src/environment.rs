@@ -16,6 +16,7 @@ pub fn for_tests(stage: &Path) -> Result<Vec<(&'static str, OsString)>> {
         ("ZLUDA_TEST_CUDA", tools::CUDA.fetch()?.into()),
         ("ZLUDA_TEST_CUDA_13", tools::CUDA_13.fetch()?.into()),
         ("ZLUDA_TEST_NVRTC", tools::NVRTC.fetch()?.join("lib/libnvrtc.so.12").into()),
+        ("ZLUDA_TEST_NVJITLINK", tools::NVJITLINK.fetch()?.join("lib/libnvJitLink.so.12").into()),
         ("ZLUDA_TEST_ZE_LOADER", tools::LEVEL_ZERO.fetch()?.join("lib/libze_loader.so.1").into()),
     ];
     if let Some(driver) = tools::INTEL_GPU.fetch_or_skip()? {

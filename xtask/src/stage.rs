@@ -5,6 +5,7 @@
 //! lib/zluda/libcuda.so.1, libcudart.so.1[23] and their unversioned names
 //! lib/zluda/libze_cpu.so, opencl/            the CPU device
 //! lib/zluda/libzluda_audit.so, linker/       what `zluda run` puts under a program
+//! lib/zluda/lineinfo/                        and in front of its NVRTC and nvJitLink
 //! ```
 
 use std::fs::{self, File};
@@ -16,17 +17,19 @@ use xshell::cmd;
 
 use crate::tools;
 
-const PACKAGES: [&str; 5] = ["zluda", "cudart", "ze_cpu", "zluda_inject", "zluda_audit"];
+const PACKAGES: [&str; 6] = ["zluda", "cudart", "ze_cpu", "zluda_inject", "zluda_audit", "zluda_lineinfo"];
 
 /// A library that stands in for one of NVIDIA's. rustc cannot give a `cdylib` versioned symbols, so these
 /// are static libraries that the C compiler links.
-struct StandIn {
-    soname: &'static str,
-    archive: Option<&'static str>,
+struct StandIn<'a> {
+    soname: &'a str,
+    archive: Option<&'a str>,
     /// The linker script that names and versions its symbols.
-    exports: &'static str,
-    needs: Option<&'static str>,
+    exports: &'a str,
+    needs: Option<&'a str>,
 }
+
+const NO_EXPORTS: &str = "VERSION { { local: *; }; }";
 
 const STAND_INS: &[StandIn] = &[
     StandIn {
@@ -36,12 +39,7 @@ const STAND_INS: &[StandIn] = &[
         needs: None,
     },
     // A copy would have state of its own, and some package formats hold no symbolic links.
-    StandIn {
-        soname: "libcuda.so",
-        archive: None,
-        exports: "VERSION { { local: *; }; }",
-        needs: Some("libcuda.so.1"),
-    },
+    StandIn { soname: "libcuda.so", archive: None, exports: NO_EXPORTS, needs: Some("libcuda.so.1") },
     StandIn {
         soname: "libcudart.so.12",
         archive: Some("libcudart.a"),
@@ -122,6 +120,7 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
     for library in STAND_INS {
         link(library, &built, &stage.join("lib/zluda"), profile)?;
     }
+    link_shims(&built, &stage.join("lib/zluda/lineinfo"), profile)?;
     for (file, folder) in COPIES {
         let source = built.join(file);
         refresh(&stage.join(folder).join(file), Some(&source), |new| copy(&source, new))?;
@@ -131,6 +130,31 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
     }
     replace(&stage.join("lib/zluda/opencl"), |new| Ok(symlink(opencl, new)?))?;
     Ok(stage)
+}
+
+/// The shims of `zluda_lineinfo`. Each is linked with an empty library under the name by which it asks for NVIDIA's.
+fn link_shims(built: &Path, folder: &Path, profile: Profile) -> Result<()> {
+    for (library, function) in [("nvrtc", "nvrtcCompileProgram"), ("nvJitLink", "nvJitLinkCreate")] {
+        for major in [12, 13] {
+            let soname = &format!("lib{library}.so.{major}");
+            let original = format!("{soname}.nvidia");
+            link(
+                &StandIn { soname: &original, archive: None, exports: NO_EXPORTS, needs: None },
+                built,
+                built,
+                profile,
+            )?;
+            let exports = &format!(
+                "{function} = zluda_{library}_{major};
+                 VERSION {{ {soname} {{ global: {function}; __{function}_{major}_*; local: *; }}; }}"
+            );
+            let original = built.join(original);
+            let shim =
+                StandIn { soname, archive: Some("libzluda_lineinfo.a"), exports, needs: original.to_str() };
+            link(&shim, built, folder, profile)?;
+        }
+    }
+    Ok(())
 }
 
 fn link(library: &StandIn, built: &Path, folder: &Path, profile: Profile) -> Result<()> {

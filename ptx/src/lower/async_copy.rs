@@ -85,7 +85,8 @@ fn prefix_mask(builder: &mut Builder, length: Value, offset: u64) -> Value {
     let odd_bits = builder.mul(odd_bytes, 8);
     let beyond = builder.shl(ones, odd_bits);
     let partial = builder.not(beyond);
-    let [ends_before, ends_within] = [offset, offset + WORD_BYTES].map(|end| builder.less(false, length, end));
+    let [ends_before, ends_within] =
+        [offset, offset + WORD_BYTES].map(|end| builder.less(false, length, end));
     let mask = builder.select(ends_within, partial, ones);
     builder.replace_if(ends_before, 0, mask)
 }

@@ -85,12 +85,20 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn barrier_object(&mut self, instruction: &mut Instruction, operand: &Spanned<Operand>) -> Result<Object> {
+    fn barrier_object(
+        &mut self,
+        instruction: &mut Instruction,
+        operand: &Spanned<Operand>,
+    ) -> Result<Object> {
         self.shared_address(instruction, operand).map(Object)
     }
 
     /// Takes `.shared`, without which the address is a generic one of shared memory.
-    pub fn shared_address(&mut self, instruction: &mut Instruction, operand: &Spanned<Operand>) -> Result<Value> {
+    pub fn shared_address(
+        &mut self,
+        instruction: &mut Instruction,
+        operand: &Spanned<Operand>,
+    ) -> Result<Value> {
         let (_, address) = self.address(operand, instruction.space_among(&[StateSpace::Shared])?)?;
         // A window starts at a multiple of 2³².
         Ok(self.resize(address, Type::I32, false))

@@ -1,6 +1,7 @@
 //! Getting a program onto our libraries: the `zluda run` command, and the ways without it.
 
 mod building;
+mod compilers;
 mod installing;
 mod loading;
 mod unrelated;
@@ -21,5 +22,8 @@ fn assert_computes(command: &mut Command) {
 }
 
 fn main() -> ExitCode {
-    zluda_tests::main([building::cases(), installing::cases(), loading::cases(), unrelated::cases()].concat())
+    zluda_tests::main(
+        [building::cases(), compilers::cases(), installing::cases(), loading::cases(), unrelated::cases()]
+            .concat(),
+    )
 }

@@ -95,6 +95,13 @@ pub const GCC: Tool = Tool {
 pub const NVRTC: Tool =
     Tool { name: "nvrtc", source: Source::CondaForge(&["cuda-nvrtc=12.4.127"]), commands: Commands::NONE };
 
+/// Releases before 12.5 start only on NVIDIA's driver.
+pub const NVJITLINK: Tool = Tool {
+    name: "nvjitlink",
+    source: Source::CondaForge(&["libnvjitlink=12.6.85"]),
+    commands: Commands::NONE,
+};
+
 pub const CLANG: Tool = Tool {
     name: "clang",
     source: Source::CondaForge(&["clang-19=19.1.7", "libclang=19.1.7"]),

@@ -5,6 +5,7 @@
 //! to the program.
 
 mod names;
+mod shims;
 mod static_tls;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint, c_void};
@@ -40,11 +41,12 @@ extern "C" fn la_version(_newest: c_uint) -> c_uint {
 unsafe extern "C" fn la_objsearch(name: *const c_char, _cookie: *mut usize, stage: c_uint) -> *const c_char {
     // SAFETY: the loader passes a C string.
     let asked = unsafe { CStr::from_ptr(name) }.to_bytes();
-    let Some(index) = names::replacement(asked) else { return name };
+    let Some(index) = names::replacement(asked, is_loaded) else {
+        return shims::redirect(asked).map_or(name, CStr::as_ptr);
+    };
     // Versioned symbols name their library as it was asked for. The loader gives a loaded library that
     // second name only if a search leads to it.
-    let needs_search =
-        stage == LA_SER_ORIG && !asked.contains(&b'/') && LOADED[index].load(Ordering::Relaxed);
+    let needs_search = stage == LA_SER_ORIG && !asked.contains(&b'/') && is_loaded(index);
     if needs_search { name } else { our_path(index).map_or(name, CStr::as_ptr) }
 }
 
@@ -52,7 +54,7 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, _cookie: *mut usize, stag
 unsafe extern "C" fn la_objopen(object: &LinkMap, _namespace: c_long, _cookie: *mut usize) -> c_uint {
     // SAFETY: an object's name is a C string. The program's own is empty.
     let name = unsafe { CStr::from_ptr(object.name) };
-    if let Some(index) = names::replacement(name.to_bytes()) {
+    if let Some(index) = names::replacement(name.to_bytes(), is_loaded) {
         LOADED[index].store(true, Ordering::Relaxed);
     }
     if !name.is_empty()
@@ -76,14 +78,20 @@ extern "C" fn la_activity(_cookie: *mut usize, activity: c_uint) {
 /// The path of `names::LIBRARIES[index]`, which lies beside this library.
 fn our_path(index: usize) -> Option<&'static CStr> {
     static PATHS: OnceLock<Option<Vec<CString>>> = OnceLock::new();
-    let paths = PATHS.get_or_init(|| {
-        let this = object_at(la_version as *const c_void)?;
-        // SAFETY: `dladdr` succeeded, so the name is a C string.
-        let this = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(this.dli_fname) }.to_bytes()));
-        let path = |library: &names::Library| this.with_file_name(library.soname).into_os_string();
-        names::LIBRARIES.iter().map(|library| CString::new(path(library).into_vec()).ok()).collect()
-    });
+    let paths =
+        PATHS.get_or_init(|| names::LIBRARIES.iter().map(|library| beside_us(library.soname)).collect());
     Some(&paths.as_ref()?[index])
+}
+
+fn is_loaded(index: usize) -> bool {
+    LOADED[index].load(Ordering::Relaxed)
+}
+
+fn beside_us(file: &str) -> Option<CString> {
+    let this = object_at(la_version as *const c_void)?;
+    // SAFETY: `dladdr` succeeded, so the name is a C string.
+    let this = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(this.dli_fname) }.to_bytes()));
+    CString::new(this.parent()?.join(file).into_os_string().into_vec()).ok()
 }
 
 fn object_at(address: *const c_void) -> Option<libc::Dl_info> {

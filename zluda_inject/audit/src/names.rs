@@ -1,5 +1,9 @@
 //! The names under which programs ask for the libraries that we replace.
 
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+
 pub struct Library {
     pub soname: &'static str,
     stem: &'static str,
@@ -13,20 +17,54 @@ pub const LIBRARIES: [Library; 3] = [
     Library { soname: "libcudart.so.13", stem: "libcudart", major: Some("13") },
 ];
 
-/// Which of [`LIBRARIES`] replaces the file at `path`, if any.
-pub fn replacement(path: &[u8]) -> Option<usize> {
+/// NVIDIA's libraries that a program keeps, behind a shim.
+pub const SHIMMED: &[Library] = &[
+    Library { soname: "libnvrtc.so.12", stem: "libnvrtc", major: Some("12") },
+    Library { soname: "libnvrtc.so.13", stem: "libnvrtc", major: Some("13") },
+    Library { soname: "libnvJitLink.so.12", stem: "libnvJitLink", major: Some("12") },
+    Library { soname: "libnvJitLink.so.13", stem: "libnvJitLink", major: Some("13") },
+];
+
+/// Which of [`LIBRARIES`] replaces the file at `path`, if any. A name without a version stands for the
+/// version that it links to, else for one that `is_loaded`, else for the oldest.
+pub fn replacement(path: &[u8], is_loaded: impl Fn(usize) -> bool) -> Option<usize> {
+    let candidates = || matching(&LIBRARIES, path);
+    let oldest = candidates().next()?;
+    let linked = || {
+        let file = fs::canonicalize(OsStr::from_bytes(path)).ok().filter(|_| path.contains(&b'/'))?;
+        sole_match(&LIBRARIES, file.as_os_str().as_bytes())
+    };
+    sole_match(&LIBRARIES, path)
+        .or_else(linked)
+        .or_else(|| candidates().find(|&index| is_loaded(index)))
+        .or(Some(oldest))
+}
+
+/// The indices of the libraries that the file at `path` could be, to judge by its name.
+pub fn matching<'a>(libraries: &'a [Library], path: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+    let name = stem_and_major(path);
+    (0..libraries.len()).filter(move |&index| {
+        let library = &libraries[index];
+        name.is_some_and(|(stem, major)| {
+            library.stem == stem && library.major.zip(major).is_none_or(|(a, b)| a == b)
+        })
+    })
+}
+
+pub fn sole_match(libraries: &[Library], path: &[u8]) -> Option<usize> {
+    let mut matches = matching(libraries, path);
+    matches.next().filter(|_| matches.next().is_none())
+}
+
+fn stem_and_major(path: &[u8]) -> Option<(&str, Option<&str>)> {
     let file = str::from_utf8(path.rsplit(|&byte| byte == b'/').next()?).ok()?;
     let (stem, version) = file.split_once(".so")?;
     let numbers: Vec<_> = match version {
         "" => Vec::new(),
         _ => version.strip_prefix('.')?.split('.').collect(),
     };
-    if !numbers.iter().all(|number| number.parse::<u32>().is_ok()) {
-        return None;
-    }
-    LIBRARIES.iter().position(|library| {
-        library.stem == without_hash(stem) && library.major.zip(numbers.first()).is_none_or(|(a, b)| a == *b)
-    })
+    let is_version = numbers.iter().all(|number| number.parse::<u32>().is_ok());
+    is_version.then(|| (without_hash(stem), numbers.first().copied()))
 }
 
 /// Python wheels rename the libraries that they bundle: `libcudart-9335f6a2.so.12`.
@@ -40,7 +78,7 @@ fn without_hash(stem: &str) -> &str {
 #[cfg(test)]
 mod tests {
     fn replacement(path: &str) -> Option<&'static str> {
-        super::replacement(path.as_bytes()).map(|index| super::LIBRARIES[index].soname)
+        super::replacement(path.as_bytes(), |_| false).map(|index| super::LIBRARIES[index].soname)
     }
 
     #[test]
@@ -56,6 +94,14 @@ mod tests {
         ] {
             assert_eq!(replacement(name), Some("libcudart.so.12"), "{name}");
         }
+    }
+
+    #[test]
+    fn the_major_version_is_that_of_the_name_or_the_one_in_use() {
+        assert_eq!(replacement("/wheel/libcudart.so.13.2.51"), Some("libcudart.so.13"));
+        let soname = |index: usize| super::LIBRARIES[index].soname;
+        let chosen = super::replacement(b"libcudart.so", |index| soname(index) == "libcudart.so.13");
+        assert_eq!(chosen.map(soname), Some("libcudart.so.13"));
     }
 
     #[test]

@@ -51,7 +51,8 @@ fn copies() -> Vec<Probe> {
         }),
         ("cp.async.ca.shared.global [e], [maybe_null], 8, p", |t| (8, if t < 9 { 0 } else { 8 })),
     ];
-    let waits = ["cp.async.wait_all;", "cp.async.commit_group; cp.async.commit_group; cp.async.wait_group 1;"];
+    let waits =
+        ["cp.async.wait_all;", "cp.async.commit_group; cp.async.commit_group; cp.async.wait_group 1;"];
     let steps = FORMS.iter().zip(waits.iter().cycle()).map(|((copy, _), wait)| {
         format!("st.shared.v4.u32 [e], {{-1, -1, -1, -1}}; {copy}; {wait} {KEEP}\n")
     });
@@ -61,7 +62,11 @@ fn copies() -> Vec<Probe> {
         steps.collect::<String>()
     );
     let expected = |Thread { t, .. }| {
-        FORMS.iter().map(|(_, sizes)| sizes(t)).flat_map(|(size, wanted)| copied(t, size, wanted)).collect::<Vec<_>>()
+        FORMS
+            .iter()
+            .map(|(_, sizes)| sizes(t))
+            .flat_map(|(size, wanted)| copied(t, size, wanted))
+            .collect::<Vec<_>>()
     };
     // Each thread reads what its opposite has copied.
     let tracked = |name, arrivals, arrive: &str| {
