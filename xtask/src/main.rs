@@ -1,6 +1,7 @@
 //! The project's own commands: `cargo xtask --help` lists them.
 
 mod bench;
+mod calls;
 mod demo;
 mod environment;
 mod generate;
@@ -33,6 +34,11 @@ enum Command {
         /// Only run the tests whose names contain this
         filter: Option<String>,
     },
+    /// Check that a run of the tests called every implemented function
+    Calls {
+        /// The run's ZLUDA_CALL_LOG
+        log: PathBuf,
+    },
     /// Build NVIDIA's samples, run them on the CPU device, and compile their kernels for Intel's GPUs
     Samples(samples::Options),
     /// Time CUDA kernels beside their OpenCL C twins
@@ -58,6 +64,7 @@ fn run(command: Command) -> Result<()> {
         Command::Install(options) => stage::install_command(&options),
         Command::Demo => demo::run(),
         Command::Test { filter } => test::run(filter.as_deref()),
+        Command::Calls { log } => calls::check(&log),
         Command::Samples(options) => samples::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Generate { part } => generate::run(part),
