@@ -37,9 +37,15 @@ pub fn output(command: &mut Command) -> String {
 /// share the result until a file of the folder changes.
 #[track_caller]
 pub fn nvcc(folder: &str, arguments: &str) -> PathBuf {
-    let (toolkit, folder) = (or_skip(environment::toolkit()), environment::program(folder));
+    nvcc_of(&or_skip(environment::toolkit()), folder, arguments)
+}
+
+/// Like [`nvcc`], with another toolkit.
+#[track_caller]
+pub fn nvcc_of(toolkit: &Path, folder: &str, arguments: &str) -> PathBuf {
+    let folder = environment::program(folder);
     let mut hasher = DefaultHasher::new();
-    (&toolkit, arguments).hash(&mut hasher);
+    (toolkit, arguments).hash(&mut hasher);
     for file in files(&folder) {
         (fs::read(&file).ok(), file).hash(&mut hasher);
     }
@@ -55,6 +61,14 @@ pub fn nvcc(folder: &str, arguments: &str) -> PathBuf {
         fs::rename(unfinished, &built).expect("nvcc's output");
     }
     built
+}
+
+/// The cases that a source file declares with `CASE(name)`.
+pub fn case_names(source: &str) -> Vec<String> {
+    source
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("CASE(")?.split_once(')')?.0.to_owned()))
+        .collect()
 }
 
 /// The entries of a folder, sorted.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::{Command, ExitCode};
 
-use zluda_tests::product::{files, launched, nvcc, output, run};
+use zluda_tests::product::{case_names, files, launched, nvcc, output, run};
 use zluda_tests::{Case, Setup, case, environment, or_skip};
 
 const CASES: &str = "-arch=sm_80 -cudart shared -lcuda main.cpp device.cpp memory.cpp streams.cpp \
@@ -87,9 +87,7 @@ fn main() -> ExitCode {
     ];
     for file in files(&environment::program("runtime")) {
         let text = fs::read_to_string(file).expect("a source file");
-        for name in
-            text.lines().filter_map(|line| Some(line.strip_prefix("CASE(")?.split_once(')')?.0.to_owned()))
-        {
+        for name in case_names(&text) {
             let case = Case::new(name.clone(), move || run_case(&name));
             cases.extend([case.under(Setup::Validated), case.under(Setup::EmulatedGpu), case]);
         }

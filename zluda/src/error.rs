@@ -8,6 +8,7 @@ use cuda_sys::driver::CUresult;
 use level_zero_sys::ze_result_t;
 use parking_lot::Mutex;
 
+use crate::runtime::log;
 use crate::ze;
 
 #[derive(Clone, Debug)]
@@ -46,12 +47,13 @@ impl Error {
         Self { code: self.code, message: Some(line.into()) }
     }
 
-    /// Prints the message, unless it has been printed before: a loop must not flood the terminal.
+    /// Logs the message, and prints it unless it has been printed before: a loop must not flood the terminal.
     pub fn report(&self, function: &str) {
         const REMEMBERED: usize = 1024;
         static PRINTED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
 
         let Some(message) = &self.message else { return };
+        log::add(function, message);
         let mut printed = PRINTED.lock();
         if printed.len() == REMEMBERED {
             printed.clear();

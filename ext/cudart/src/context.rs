@@ -83,7 +83,7 @@ pub fn primary(device: CUdevice) -> Result<CUcontext> {
     Ok(context)
 }
 
-fn primary_device(context: CUcontext) -> Option<CUdevice> {
+pub fn primary_device(context: CUcontext) -> Option<CUdevice> {
     PRIMARY.lock().iter().find_map(|(device, primary)| (*primary == context as usize).then_some(*device))
 }
 

@@ -15,16 +15,18 @@ macro_rules! driver {
     };
 }
 
-/// Implements runtime functions that are one driver call in the current context.
+/// Implements runtime functions that are one driver call in the current context, or `without context`.
 macro_rules! forward {
-    ($($($name:ident)|+ ($($parameter:ident),*) => $function:ident $arguments:tt),* $(,)?) => {
+    (@ $prepare:ident $($($name:ident)|+ ($($parameter:ident),*) => $function:ident $arguments:tt),* $(,)?) => {
         c_api::implement! {$(
             $($name)|+ => |$($parameter),*| {
-                $crate::context::enter()?;
+                $crate::context::$prepare()?;
                 driver!($function $arguments)
             }
         ),*}
     };
+    (without context $($functions:tt)*) => { forward! { @ initialize $($functions)* } };
+    ($($functions:tt)*) => { forward! { @ enter $($functions)* } };
 }
 
 /// The two APIs give the same number to the same error.

@@ -224,23 +224,21 @@ impl Kind {
 }
 
 /// The driver's handle, good in any context, for the kernel whose host stub is at `stub`.
+/// A program may pass such a handle wherever it could pass a stub.
 pub fn kernel(stub: *const c_void) -> Result<CUkernel> {
     let (place, generation) = (stub.addr() % RECENT_KERNELS, GENERATION.load(Ordering::Acquire));
     let recent = RECENT.with(|recent| recent[place].get());
     if (recent.stub, recent.generation) == (stub.addr(), generation) {
         return context::enter().map(|()| recent.kernel as CUkernel);
     }
+    context::enter()?;
+    let handle: CUkernel = stub.cast_mut().cast();
+    if output(|library| driver!(cuKernelGetLibrary(library, handle))).is_ok() {
+        return Ok(handle);
+    }
     let kernel = Symbol::find(stub, Kind::Kernel)?.kernel()?;
     RECENT
         .with(|recent| recent[place].set(Recent { stub: stub.addr(), generation, kernel: kernel as usize }));
-    Ok(kernel)
-}
-
-/// Like [`kernel`], for the program, which may then pass the handle wherever it could pass the stub.
-pub fn publish_kernel(stub: *const c_void) -> Result<CUkernel> {
-    let symbol = Symbol::find(stub, Kind::Kernel)?;
-    let kernel = symbol.kernel()?;
-    REGISTRY.write().add(kernel.addr(), symbol);
     Ok(kernel)
 }
 
@@ -252,7 +250,8 @@ pub fn function(stub: *const c_void) -> Result<CUfunction> {
 
 /// The kernel's mangled name, which lasts while its binary is registered.
 pub fn kernel_name(stub: *const c_void) -> Result<*const c_char> {
-    Ok(Symbol::find(stub, Kind::Kernel)?.name.as_ptr())
+    let kernel = kernel(stub)?;
+    output(|name| driver!(cuKernelGetName(name, kernel)))
 }
 
 /// The address and size, in the current context, of the variable whose host shadow is at `shadow`.

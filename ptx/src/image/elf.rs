@@ -2,6 +2,7 @@
 
 use object::LittleEndian as LE;
 use object::elf::{EM_CUDA, FileHeader64, SHT_PROGBITS, SHT_STRTAB, SectionHeader64};
+use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 
 use super::{Error, fatbin, malformed};
@@ -92,6 +93,13 @@ pub fn embedded(program: &[u8]) -> Result<Embedded<'_>, Error> {
         modules: fatbins(program, FATBIN_SECTION)?,
         relocatable: fatbins(program, RELOCATABLE_FATBIN_SECTION)?,
     })
+}
+
+/// The object files in a static library.
+pub fn members(library: &[u8]) -> Result<Vec<&[u8]>, Error> {
+    let read = || ArchiveFile::parse(library)?.members().map(|member| member?.data(library)).collect();
+    let members: object::Result<_> = read();
+    members.map_err(|error| malformed(format!("it is not a sound static library: {error}")))
 }
 
 fn fatbins<'a>(program: &'a [u8], section: &[u8]) -> Result<Vec<&'a [u8]>, Error> {

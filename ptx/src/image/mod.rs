@@ -3,7 +3,7 @@
 mod elf;
 mod fatbin;
 
-pub use elf::{Embedded, embedded, is_host_program};
+pub use elf::{Embedded, embedded, is_host_program, members};
 
 use crate::Source;
 

@@ -101,6 +101,14 @@ impl Program {
         variables.find(|variable| variable.storage == Storage::Data)
     }
 
+    /// The names that other modules can see or must supply, each with whether it is defined here.
+    pub fn shared_names(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.exports.iter().map(|(name, &symbol)| match symbol {
+            Symbol::Function(id) => (&**name, self[id].is_defined()),
+            Symbol::Variable(id) => (&**name, self[id].storage != Storage::Undefined),
+        })
+    }
+
     /// The memory that holds the global and constant variables.
     pub fn data(&self) -> &Data {
         &self.data

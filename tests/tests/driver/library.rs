@@ -71,5 +71,12 @@ fn files_load_and_list_their_kernels() {
     let name = |kernel| unsafe { std::ffi::CStr::from_ptr(get!(|name| cuKernelGetName(name, kernel))) };
     let affine = kernels.into_iter().find(|&kernel| name(kernel) == c"affine").unwrap();
     assert_eq!(get!(|offset| cuKernelGetParamInfo(affine, 2, offset, null_mut())), 12);
+    let function = get!(|function| cuKernelGetFunction(function, affine));
+    assert_eq!(get!(|count| cuKernelGetParamCount(affine, count)), 3);
+    assert_eq!(get!(|count| cuFuncGetParamCount(function, count)), 3);
+    assert_eq!(get!(|owner| cuKernelGetLibrary(owner, affine)), library);
+    fails!(INVALID_HANDLE, cuKernelGetLibrary(&mut null_mut(), function.cast()));
+    fails!(NOT_FOUND, cuLibraryGetUnifiedFunction(&mut null_mut(), library, c"affine".as_ptr()));
+    ok!(cuKernelSetCacheConfig(affine, CUfunc_cache::CU_FUNC_CACHE_PREFER_L1, 0));
     assert_runs(Kernel::new(affine.cast()));
 }

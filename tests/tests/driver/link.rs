@@ -1,18 +1,21 @@
 //! Linking at run time.
 
 use std::ffi::CStr;
+use std::process::Command;
 use std::ptr::{null_mut, without_provenance_mut};
 
 use cuda_sys::driver::CUjitInputType as Input;
 use cuda_sys::driver::*;
 use zluda_tests::cuda::{Buffer, Module, context};
-use zluda_tests::{Case, case, cu, fails, get, ok};
+use zluda_tests::product::{nvcc, output};
+use zluda_tests::{Case, case, cu, environment, fails, get, ok, or_skip};
 
 use crate::support::*;
 
 pub fn cases() -> Vec<Case> {
     vec![
         case!(modules_call_each_other),
+        case!(objects_and_static_libraries).reports(&["not a sound static library", "LTO-IR"]),
         case!(errors_reach_the_log).reports(&["cuLinkAddData_v2: input.ptx:4:1", "cuLinkComplete…answer"]),
     ]
 }
@@ -47,7 +50,7 @@ fn modules_call_each_other() {
     let callee = fatbin("compute_80", &format!("{HEADER}{CALLEE}"));
     assert_eq!(add_ptx(state, CALLER), CUresult::CUDA_SUCCESS);
     assert_eq!(add(state, Input::CU_JIT_INPUT_FATBINARY, &callee), CUresult::CUDA_SUCCESS);
-    let file = c_path(&zluda_tests::environment::program("driver/kernels.ptx"));
+    let file = c_path(&environment::program("driver/kernels.ptx"));
     ok!(cuLinkAddFile_v2(state, Input::CU_JIT_INPUT_PTX, file.as_ptr(), 0, null_mut(), null_mut()));
     let mut size = 0;
     let image = get!(|image| cuLinkComplete(state, image, &mut size));
@@ -59,6 +62,39 @@ fn modules_call_each_other() {
     let module = Module::try_load(&saved).unwrap();
     assert_runs(module.kernel("affine"));
     module.kernel("ask").run(1, 1, &[&out]);
+    assert_eq!(out.to_vec(), [42]);
+}
+
+/// The library has its member twice, which would clash if both were taken. NVIDIA's device runtime is left out.
+fn objects_and_static_libraries() {
+    let object = |name| nvcc("objects", &format!("-arch=sm_80 -dc {name}.cu"));
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libanswer.a");
+    output(Command::new("ar").arg("qc").arg(&library).args(["base", "answer", "answer"].map(object)));
+    let device_runtime = or_skip(environment::toolkit()).join("lib/libcudadevrt.a");
+
+    context();
+    let state = get!(|state| cuLinkCreate_v2(0, null_mut(), null_mut(), state));
+    for path in [library, device_runtime] {
+        ok!(cuLinkAddFile_v2(
+            state,
+            Input::CU_JIT_INPUT_LIBRARY,
+            c_path(&path).as_ptr(),
+            0,
+            null_mut(),
+            null_mut()
+        ));
+    }
+    assert_eq!(
+        add(state, Input::CU_JIT_INPUT_OBJECT, &std::fs::read(object("ask")).unwrap()),
+        CUresult::CUDA_SUCCESS
+    );
+    assert_eq!(add(state, Input::CU_JIT_INPUT_LIBRARY, b"text"), CUresult::CUDA_ERROR_INVALID_IMAGE);
+    assert_eq!(add(state, Input::CU_JIT_INPUT_NVVM, b"text"), CUresult::CUDA_ERROR_NOT_SUPPORTED);
+    let image = get!(|image| cuLinkComplete(state, image, null_mut()));
+    let (module, out) = (get!(|module| cuModuleLoadData(module, image)), Buffer::<u32>::zeroed(1));
+    assert_eq!(get!(|count| cuModuleGetFunctionCount(count, module)), 1);
+    Module(module).kernel("ask").run(1, 1, &[&out]);
     assert_eq!(out.to_vec(), [42]);
 }
 

@@ -7,9 +7,11 @@ mod copy;
 mod device;
 mod dry_run;
 mod event;
+mod explicit_context;
 mod launch;
 mod library;
 mod link;
+mod log;
 mod memory;
 mod module;
 mod output;
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         copy::cases(),
         device::cases(),
         event::cases(),
+        explicit_context::cases(),
         launch::cases(),
         library::cases(),
         link::cases(),
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
                 cache::cases(),
                 cooperative::dry_runs(),
                 dry_run::cases(),
+                log::cases(),
                 platform::cases(),
                 specialise::cases(),
                 validation::cases(),

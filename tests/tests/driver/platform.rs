@@ -106,6 +106,16 @@ fn functions_are_found_by_version_and_stream() {
     assert_eq!(find(c"cuMemAlloc", 3000, 0).0, exported(c"cuMemAlloc"));
     assert_eq!(find(c"cuMemcpyHtoD", 12000, 1).0, exported(c"cuMemcpyHtoD_v2"));
     assert_eq!(find(c"cuMemcpyHtoD", 12000, 2).0, exported(c"cuMemcpyHtoD_v2_ptds"));
+    for (name, version, flags, symbol) in [
+        (c"cuCtxCreate", 12040, 0, c"cuCtxCreate_v3"),
+        (c"cuCtxCreate", 12050, 0, c"cuCtxCreate_v4"),
+        (c"cuCtxGetDevice", 12090, 0, c"cuCtxGetDevice"),
+        (c"cuCtxGetDevice", 13050, 0, c"cuCtxGetDevice_v2"),
+        (c"cuMemcpyBatchAsync", 12080, 2, c"cuMemcpyBatchAsync_ptsz"),
+        (c"cuMemcpyBatchAsync", 13000, 2, c"cuMemcpyBatchAsync_v2_ptsz"),
+    ] {
+        assert_eq!(find(name, version, flags).0, exported(symbol), "{symbol:?}");
+    }
     assert_eq!(find(c"cuNothing", 12000, 0), (null_mut(), Found::CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND));
     assert_eq!(
         find(c"cuLibraryUnload", 11000, 0),

@@ -11,23 +11,32 @@ use super::stream::PRIORITIES;
 use crate::error::{Error, Result, require};
 use crate::runtime::context::{CONTEXTS, Context};
 use crate::runtime::device::Device;
+use crate::runtime::event::Event;
 use crate::runtime::handle::Handle;
 use crate::runtime::{current, platform};
 
 super::entry_points! {
     cuCtxCreate_v2 | cuCtxCreate => create(out, flags, device),
     cuCtxCreate_v3 => create_with_affinity(out, affinities, count, flags, device),
-    cuCtxDestroy_v2 | cuCtxDestroy | cuCtxDetach => destroy(context),
+    cuCtxCreate_v4 => create_with_parameters(out, parameters, flags, device),
+    cuCtxDestroy_v2 | cuCtxDestroy => destroy(context),
+    cuCtxAttach => attach(out, flags),
+    cuCtxDetach => detach(context),
     cuCtxPushCurrent_v2 | cuCtxPushCurrent => push(context),
     cuCtxPopCurrent_v2 | cuCtxPopCurrent => pop(out),
     cuCtxSetCurrent => set_current(context),
     cuCtxGetCurrent => get_current(out),
-    cuCtxGetDevice => device(out),
+    cuCtxGetDevice => device(out; ptr::null_mut()),
+    cuCtxGetDevice_v2 => device(out, context),
+    cuCtxGetExecAffinity => affinity(out, kind),
     cuCtxGetId => id(context, out),
     cuCtxGetApiVersion => api_version(context, out),
     cuCtxGetFlags => flags(out),
     cuCtxSetFlags => set_flags(new),
-    cuCtxSynchronize => synchronize(),
+    cuCtxSynchronize => synchronize_current(),
+    cuCtxSynchronize_v2 => synchronize(context),
+    cuCtxRecordEvent => record_event(context, event),
+    cuCtxWaitEvent => wait_event(context, event),
     cuCtxGetLimit => limit(out, which),
     cuCtxSetLimit => set_limit(which, value),
     cuCtxGetCacheConfig => cache_config(out),
@@ -85,6 +94,45 @@ fn create_with_affinity(
     create(out, flags, device)
 }
 
+unsafe fn create_with_parameters(
+    out: Out<CUcontext>,
+    parameters: *mut CUctxCreateParams,
+    flags: c_uint,
+    device: &'static Device,
+) -> Result {
+    // SAFETY: the caller vouches for the parameters, which are optional.
+    let given = unsafe { parameters.as_ref() }.copied().unwrap_or_default();
+    if !given.cigParams.is_null() {
+        return Err(
+            Error::NOT_SUPPORTED.because("a context cannot share a graphics queue; leave out cigParams")
+        );
+    }
+    // Without the array, its count means nothing.
+    let count = if given.execAffinityParams.is_null() { 0 } else { given.numExecAffinityParams };
+    create_with_affinity(out, given.execAffinityParams, count, flags, device)
+}
+
+fn affinity(_out: Out<CUexecAffinityParam>, _kind: CUexecAffinityType) -> Result {
+    current::context().and(Err(CUresult::CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY.into()))
+}
+
+fn attach(out: Out<CUcontext>, flags: c_uint) -> Result {
+    check_flags(flags, 0)?;
+    let context = current::any_context()?;
+    context.settings.lock().attachments += 1;
+    out.set_handle(context.handle)
+}
+
+fn detach(context: Arc<Context>) -> Result {
+    let mut settings = context.settings.lock();
+    if settings.attachments > 0 {
+        settings.attachments -= 1;
+        return Ok(());
+    }
+    drop(settings);
+    context.destroy()
+}
+
 fn destroy(context: Arc<Context>) -> Result {
     context.destroy()
 }
@@ -120,8 +168,8 @@ fn get_current(out: Out<CUcontext>) -> Result {
     out.set(current::handle().map_or(ptr::null_mut(), Handle::to_c))
 }
 
-fn device(out: Out<CUdevice>) -> Result {
-    out.set(current::any_context()?.device.ordinal)
+fn device(out: Out<CUdevice>, context: CUcontext) -> Result {
+    out.set(given_or_current(context)?.device.ordinal)
 }
 
 fn id(context: CUcontext, out: Out<u64>) -> Result {
@@ -145,9 +193,21 @@ fn set_flags(flags: c_uint) -> Result {
     Ok(())
 }
 
-fn synchronize() -> Result {
+fn synchronize_current() -> Result {
+    synchronize(ptr::null_mut())
+}
+
+fn synchronize(context: CUcontext) -> Result {
     // After a failure this still waits, so that what the other kernels print is not lost.
-    current::any_context()?.synchronize()
+    given_or_current(context)?.synchronize()
+}
+
+fn record_event(context: Arc<Context>, event: Arc<Event>) -> Result {
+    context.record(&event)
+}
+
+fn wait_event(context: Arc<Context>, event: Arc<Event>) -> Result {
+    context.wait_for(&event)
 }
 
 fn limit(out: Out<usize>, which: CUlimit) -> Result {

@@ -1,10 +1,10 @@
 //! Finding and describing devices.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use cuda_sys::driver::*;
 
-use super::convert::{Out, store_text};
+use super::convert::{self, Out, store_text};
 use crate::error::{Error, Result};
 use crate::runtime::config::CONFIG;
 use crate::runtime::device::Device;
@@ -22,6 +22,7 @@ super::entry_points! {
     cuDeviceGetPCIBusId => pci_address(out, room, device),
     cuDeviceGetByPCIBusId => by_pci_address(out, address),
     cuDeviceGetExecAffinitySupport => affinity_support(out, kind, device),
+    cuDeviceGetHostAtomicCapabilities => host_atomics(out, operations, count, device),
     cuDeviceCanAccessPeer => can_access_peer(out, device, peer),
     cuDeviceGetP2PAttribute => peer_attribute(out, which, device, peer),
 }
@@ -95,6 +96,23 @@ fn parse_pci_address(text: &str) -> Option<[u32; 4]> {
     let (domain, bus) = text.split_once(':').unwrap_or(("0", text));
     let number = |digits| u32::from_str_radix(digits, 16).ok();
     Some([number(domain)?, number(bus)?, number(slot)?, number(function)?])
+}
+
+/// As the device's attributes say, no operation is atomic between it and the host.
+unsafe fn host_atomics(
+    out: *mut c_uint,
+    operations: *const CUatomicOperation,
+    count: c_uint,
+    _device: &Device,
+) -> Result {
+    // SAFETY: the caller vouches for both arrays.
+    unsafe {
+        let operations = convert::slice(operations, count as usize)?;
+        if count == 0 || operations.iter().any(|one| one.0 >= CUatomicOperation::CU_ATOMIC_OPERATION_MAX.0) {
+            return Err(Error::INVALID_VALUE);
+        }
+        convert::store(out, operations.len(), &vec![0; operations.len()]).map(drop)
+    }
 }
 
 fn affinity_support(out: Out<c_int>, _kind: CUexecAffinityType, _device: &Device) -> Result {

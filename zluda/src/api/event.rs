@@ -19,7 +19,7 @@ super::entry_points! {
     cuEventRecordWithFlags => record(event, stream, flags),
     cuEventQuery => query(event),
     cuEventSynchronize => synchronize(event),
-    cuEventElapsedTime => elapsed(milliseconds, start, end),
+    cuEventElapsedTime_v2 | cuEventElapsedTime => elapsed(milliseconds, start, end),
 }
 
 fn create(out: Out<CUevent>, flags: c_uint) -> Result {

@@ -19,6 +19,7 @@ super::entry_points! {
     cuFuncGetModule => module(out, function),
     cuFuncGetName => name(out, function),
     cuFuncGetParamInfo => parameter(function, index, offset, size),
+    cuFuncGetParamCount => parameter_count(function, out),
     cuFuncIsLoaded => loading_state(out, function),
     cuFuncLoad => load(function),
 }
@@ -51,6 +52,10 @@ fn name(out: Out<*const c_char>, function: Arc<Function>) -> Result {
 
 fn parameter(function: Arc<Function>, index: usize, offset: Out<usize>, size: Option<Out<usize>>) -> Result {
     describe_parameter(&function.entry, index, offset, size)
+}
+
+fn parameter_count(function: Arc<Function>, out: Out<usize>) -> Result {
+    out.set(function.entry.declaration().parameters.len())
 }
 
 pub fn describe_parameter(

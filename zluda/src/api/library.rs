@@ -8,11 +8,12 @@ use cuda_sys::driver::*;
 use super::context::check_cache_config;
 use super::convert::{self, FromC, Out};
 use super::{function, jit, module};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::code::Code;
 use crate::runtime::device::Device;
+use crate::runtime::handle::Handle;
 use crate::runtime::image::{self, Image};
-use crate::runtime::library::{Kernel, Library};
+use crate::runtime::library::{KERNELS, Kernel, Library};
 use crate::runtime::{current, platform};
 
 super::entry_points! {
@@ -24,6 +25,9 @@ super::entry_points! {
     cuLibraryEnumerateKernels => kernels(out, room, library),
     cuLibraryGetModule => get_module(out, library),
     cuLibraryGetGlobal => variable(address, size, library, name),
+    cuLibraryGetUnifiedFunction => unified_function(out, library, name),
+    cuKernelGetLibrary => library_of(out, kernel),
+    cuKernelGetParamCount => parameter_count(kernel, out),
     cuKernelGetFunction => get_function(out, kernel),
     cuKernelGetName => name(out, kernel),
     cuKernelGetParamInfo => parameter(kernel, index, offset, size),
@@ -86,6 +90,20 @@ fn variable(
     name: &CStr,
 ) -> Result {
     module::variable(address, size, library.module(&current::context()?)?, name)
+}
+
+/// No device has unified function pointers, for which case the manual allows this answer.
+fn unified_function(_out: Out<*mut c_void>, _library: Arc<Library>, _name: &CStr) -> Result {
+    Err(Error::NOT_FOUND)
+}
+
+/// There is no message, since the runtime asks this way whether an address is a kernel.
+fn library_of(out: Out<CUlibrary>, kernel: Handle) -> Result {
+    out.set_handle(KERNELS.find(kernel).ok_or(Error::INVALID_HANDLE)?.library.handle)
+}
+
+fn parameter_count(kernel: Arc<Kernel>, out: Out<usize>) -> Result {
+    out.set(kernel.entry.declaration().parameters.len())
 }
 
 fn get_function(out: Out<CUfunction>, kernel: Arc<Kernel>) -> Result {

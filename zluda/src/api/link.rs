@@ -10,7 +10,7 @@ use super::convert::{self, FromC, Out, look_up, set_optional};
 use super::jit;
 use crate::error::{Error, Result};
 use crate::runtime::handle::{Handle, Kind, Table};
-use crate::runtime::image::{self, Image};
+use crate::runtime::image;
 use crate::runtime::link::Link;
 use crate::runtime::platform;
 
@@ -36,16 +36,20 @@ impl FromC<CUlinkState> for Arc<State> {
 }
 
 impl State {
-    fn add(&self, kind: CUjitInputType, own: jit::Options, read: impl FnOnce() -> Result<Image>) -> Result {
+    fn add(&self, kind: CUjitInputType, own: jit::Options, name: &str, bytes: &[u8]) -> Result {
         use CUjitInputType as Input;
-        let add =
-            || match kind {
-                Input::CU_JIT_INPUT_PTX | Input::CU_JIT_INPUT_CUBIN | Input::CU_JIT_INPUT_FATBINARY => {
-                    self.link.lock().add(read()?)
-                }
-                _ => Err(Error::NOT_SUPPORTED
-                    .because("only PTX, fatbins and cubins can be linked; pass one of those")),
-            };
+        let add = || match kind {
+            Input::CU_JIT_INPUT_PTX | Input::CU_JIT_INPUT_CUBIN | Input::CU_JIT_INPUT_FATBINARY => {
+                self.link.lock().add(image::from_bytes(name, bytes)?)
+            }
+            Input::CU_JIT_INPUT_OBJECT => self.link.lock().add(image::from_object(name, bytes)?),
+            Input::CU_JIT_INPUT_LIBRARY => self.link.lock().add_library(image::from_library(name, bytes)?),
+            Input::CU_JIT_INPUT_NVVM => {
+                Err(Error::NOT_SUPPORTED
+                    .because("only NVIDIA's compiler reads LTO-IR; link it with nvJitLink"))
+            }
+            Input(other) => Err(Error::INVALID_VALUE.because(format_args!("{other} is no kind of input"))),
+        };
         self.options.run(|| own.run(add))
     }
 }
@@ -77,7 +81,7 @@ unsafe fn add_data(
     let (own, bytes) =
         unsafe { (jit::Options::new(count, options, values)?, convert::slice(data.cast(), size)?) };
     let name = name.filter(|name| !name.is_empty()).map_or(image::UNNAMED.into(), CStr::to_string_lossy);
-    state.add(kind, own, || image::from_bytes(&name, bytes))
+    state.add(kind, own, &name, bytes)
 }
 
 unsafe fn add_file(
@@ -89,7 +93,8 @@ unsafe fn add_file(
     values: *mut *mut c_void,
 ) -> Result {
     // SAFETY: the caller vouches for the options.
-    state.add(kind, unsafe { jit::Options::new(count, options, values) }?, || image::from_file(path))
+    let own = unsafe { jit::Options::new(count, options, values) }?;
+    state.add(kind, own, &path.to_string_lossy(), &image::read(path)?)
 }
 
 fn complete(state: Arc<State>, image: Out<*mut c_void>, size: Option<Out<usize>>) -> Result {

@@ -16,6 +16,7 @@ mod launch;
 mod launch_attribute;
 mod library;
 mod link;
+mod log;
 mod memory;
 mod module;
 mod occupancy;

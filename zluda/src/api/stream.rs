@@ -24,7 +24,10 @@ super::entry_points! {
     cuStreamWaitEvent => wait_event(stream, event, flags),
     cuStreamAddCallback => add_callback(stream, callback, data, flags),
     cuLaunchHostFunc => launch_host_function(stream, function, data),
+    cuLaunchHostFunc_v2 => launch_host_function_in_mode(stream, function, data, mode),
     cuStreamGetCtx => context(stream, out),
+    cuStreamGetCtx_v2 => contexts(stream, out, green),
+    cuStreamGetDevice => device(stream, out),
     cuStreamGetFlags => flags(stream, out),
     cuStreamGetId => id(stream, out),
     cuStreamGetPriority => priority(stream, out),
@@ -89,6 +92,31 @@ unsafe fn launch_host_function(stream: Stream, function: CUhostFn, Address(data)
             unsafe { function(data as *mut c_void) }
         }
     })
+}
+
+/// The mode is a hint of how the driver's thread should wait.
+unsafe fn launch_host_function_in_mode(
+    stream: Stream,
+    function: CUhostFn,
+    data: Address,
+    mode: c_uint,
+) -> Result {
+    require!(
+        mode <= CUhostTaskSyncMode::CU_HOST_TASK_SPINWAIT.0,
+        "{mode} is no way for a host function to wait"
+    );
+    // SAFETY: the caller vouches for the function.
+    unsafe { launch_host_function(stream, function, data) }
+}
+
+/// No stream belongs to a green context.
+fn contexts(stream: Stream, out: Option<Out<CUcontext>>, green: Option<Out<CUgreenCtx>>) -> Result {
+    convert::set_optional(out, stream.context.handle.to_c())?;
+    convert::set_optional(green, std::ptr::null_mut())
+}
+
+fn device(stream: Stream, out: Out<CUdevice>) -> Result {
+    out.set(stream.context.device.ordinal)
 }
 
 fn context(stream: Stream, out: Out<CUcontext>) -> Result {

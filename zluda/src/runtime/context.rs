@@ -7,6 +7,7 @@ use cuda_sys::driver::{CUfunc_cache, CUlimit, CUresult};
 use parking_lot::{Mutex, RwLock};
 
 use super::command::Command;
+use super::context_order::Awaited;
 use super::copy::Transfer;
 use super::device::Device;
 use super::event::EVENTS;
@@ -35,6 +36,7 @@ pub struct Context {
     pub(super) legacy: Arc<Lane>,
     /// Every stream that is open or still has work, the legacy one included.
     pub(super) lanes: RwLock<Vec<Arc<Lane>>>,
+    pub(super) awaited: Awaited,
     /// For our own transfers, which must not wait for the program's work.
     pub(super) service: Arc<Queue>,
     pub(super) markers: Arc<MarkerPool>,
@@ -46,6 +48,8 @@ pub struct Context {
 pub struct Settings {
     pub flags: u32,
     pub cache: CUfunc_cache,
+    /// The calls of `cuCtxAttach` that no `cuCtxDetach` has undone.
+    pub attachments: u64,
     /// The ids of the contexts whose memory this one has been given access to.
     peers: Vec<u64>,
     limits: [(CUlimit, usize); 5],
@@ -67,6 +71,7 @@ impl Context {
         let settings = Settings {
             flags,
             cache: CUfunc_cache::CU_FUNC_CACHE_PREFER_NONE,
+            attachments: 0,
             peers: Vec::new(),
             limits: [
                 (CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20),
@@ -86,6 +91,7 @@ impl Context {
             stack_bytes: AtomicU32::new(ptx::abi::Options::default().stack_bytes),
             lanes: RwLock::new(vec![legacy.clone()]),
             legacy,
+            awaited: Awaited::default(),
             service,
             markers,
             scratch: ScratchPool::new(device),
@@ -137,6 +143,7 @@ impl Context {
         let list = ze::CommandList::new(&self.device.ze, priority)?;
         let lane = Lane::new(Queue::new(list, self.markers.clone(), self.health.clone()), role, priority);
         self.lanes.write().push(lane.clone());
+        self.awaited.hold_up(&lane)?;
         Ok(lane)
     }
 

@@ -32,7 +32,7 @@ impl Event {
     }
 
     /// The last record. An event without one counts as complete.
-    fn marker(&self) -> Result<Option<Arc<Marker>>> {
+    pub(super) fn marker(&self) -> Result<Option<Arc<Marker>>> {
         self.context.health.check()?;
         Ok(self.recorded.lock().clone())
     }

@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::{fs, slice};
 
 use cuda_sys::driver::CUresult;
@@ -36,11 +35,36 @@ struct Wrapper {
     units: *const *const c_void,
 }
 
-pub fn from_file(path: &CStr) -> Result<Image> {
-    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+pub fn read(path: &CStr) -> Result<Vec<u8>> {
     // There is no message, since programs look for cached modules this way.
-    let bytes = fs::read(path).map_err(|_| CUresult::CUDA_ERROR_FILE_NOT_FOUND)?;
-    from_bytes(&path.to_string_lossy(), &bytes)
+    Ok(fs::read(OsStr::from_bytes(path.to_bytes())).map_err(|_| CUresult::CUDA_ERROR_FILE_NOT_FOUND)?)
+}
+
+pub fn from_file(path: &CStr) -> Result<Image> {
+    from_bytes(&path.to_string_lossy(), &read(path)?)
+}
+
+/// The device code in a host object file. It may have none.
+pub fn from_object(name: &str, bytes: &[u8]) -> Result<Image> {
+    let embedded = ptx::image::embedded(bytes).map_err(|error| refuse(name, &error))?;
+    let mut sources = Vec::new();
+    for fatbin in embedded.relocatable.into_iter().chain(embedded.modules) {
+        sources.extend(
+            from_bytes(name, fatbin)?.sources.into_iter().filter(|source| !is_device_runtime(source)),
+        );
+    }
+    Ok(Image { sources, is_text: false })
+}
+
+/// The members of a static library that hold PTX. Only the kernels that need one of the others fail.
+pub fn from_library(name: &str, bytes: &[u8]) -> Result<Vec<Image>> {
+    let members = ptx::image::members(bytes).map_err(|error| refuse(name, &error))?;
+    let objects = members.into_iter().filter(|member| ptx::image::is_host_program(member));
+    let lacks_ptx = |error: &Error| error.code == CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU;
+    objects
+        .map(|object| from_object(name, object))
+        .filter(|image| !image.as_ref().is_err_and(lacks_ptx))
+        .collect()
 }
 
 pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Image> {

@@ -17,14 +17,14 @@ pub static LIBRARIES: Table<Library> = Table::new(Kind::Library);
 pub static KERNELS: Table<Kernel> = Table::new(Kind::Kernel);
 
 pub struct Library {
-    handle: Handle,
+    pub handle: Handle,
     pub code: Arc<Code>,
     modules: PerContext,
     kernels: Mutex<HashMap<FunctionId, Handle>>,
 }
 
 pub struct Kernel {
-    library: Arc<Library>,
+    pub library: Arc<Library>,
     pub entry: Arc<Entry>,
     functions: PerContext,
 }

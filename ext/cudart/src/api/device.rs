@@ -8,7 +8,7 @@ use cuda_sys::driver::{
 };
 use cuda_sys::runtime::*;
 
-use super::properties::properties;
+use super::properties::{properties, properties_13};
 use crate::context::{self, device};
 use crate::driver::{load, output, store};
 use crate::error::{INVALID_VALUE, Result};
@@ -29,9 +29,12 @@ getters! {
     cudaGetDevice() => context::current_device(),
     cudaGetDeviceFlags() => flags(),
     cudaGetDeviceProperties_v2 | cudaGetDeviceProperties(ordinal) => properties(device(ordinal)?),
+    cudaGetDeviceProperties_v13(ordinal) => properties_13(device(ordinal)?),
     cudaDeviceGetAttribute(which, ordinal) => attribute(device(ordinal)?, CUdevice_attribute(which.0)),
     // SAFETY: the program passes the properties that it wants.
     cudaChooseDevice(wanted) => choose(&unsafe { load(wanted) }?),
+    // SAFETY: likewise.
+    cudaChooseDevice_v13(wanted) => choose_13(&unsafe { load(wanted) }?),
 }
 
 c_api::implement! {
@@ -48,6 +51,10 @@ c_api::implement! {
     cudaDeviceGetByPCIBusId => |device, text| {
         context::initialize()?;
         driver!(cuDeviceGetByPCIBusId(device, text))
+    },
+    cudaDeviceGetHostAtomicCapabilities => |capabilities, operations, count, ordinal| {
+        let device = device(ordinal)?;
+        driver!(cuDeviceGetHostAtomicCapabilities(capabilities, operations.cast(), count, device))
     },
     cudaDeviceCanAccessPeer => |answer, ordinal, peer| {
         let (device, peer) = (device(ordinal)?, device(peer)?);
@@ -96,6 +103,29 @@ fn choose(wanted: &cudaDeviceProp) -> Result<c_int> {
         ranking.push((Reverse(met.into_iter().filter(|met| *met).count()), ordinal));
     }
     ranking.into_iter().min().map(|(_, ordinal)| ordinal).ok_or(cudaError_t::cudaErrorNoDevice)
+}
+
+fn choose_13(wanted: &v13::cudaDeviceProp) -> Result<c_int> {
+    let v13::cudaDeviceProp {
+        name,
+        major,
+        minor,
+        totalGlobalMem,
+        sharedMemPerBlock,
+        multiProcessorCount,
+        maxThreadsPerBlock,
+        ..
+    } = *wanted;
+    choose(&cudaDeviceProp {
+        name,
+        major,
+        minor,
+        totalGlobalMem,
+        sharedMemPerBlock,
+        multiProcessorCount,
+        maxThreadsPerBlock,
+        ..Default::default()
+    })
 }
 
 fn initialize(ordinal: c_int, device_flags: c_uint, flags: c_uint) -> Result<()> {

@@ -10,5 +10,5 @@ forward! {
     cudaEventRecordWithFlags(event, stream, flags) => cuEventRecordWithFlags(event, stream, flags),
     cudaEventQuery(event) => cuEventQuery(event),
     cudaEventSynchronize(event) => cuEventSynchronize(event),
-    cudaEventElapsedTime(milliseconds, start, end) => cuEventElapsedTime(milliseconds, start, end),
+    cudaEventElapsedTime_v2 | cudaEventElapsedTime(milliseconds, start, end) => cuEventElapsedTime(milliseconds, start, end),
 }

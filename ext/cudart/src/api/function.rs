@@ -12,7 +12,7 @@ use crate::registry::{self, function};
 
 getters! {
     cudaGetFuncBySymbol(stub) => function(stub),
-    cudaGetKernel(stub) => registry::publish_kernel(stub),
+    cudaGetKernel(stub) => registry::kernel(stub),
     cudaFuncGetName(stub) => registry::kernel_name(stub),
     cudaFuncGetAttributes(stub) => attributes(stub),
 }
@@ -22,6 +22,7 @@ forward! {
         cuFuncSetAttribute(function(stub)?, CUfunction_attribute(attribute.0), value),
     cudaFuncSetCacheConfig(stub, config) => cuFuncSetCacheConfig(function(stub)?, CUfunc_cache(config.0)),
     cudaFuncSetSharedMemConfig(stub, config) => cuFuncSetSharedMemConfig(function(stub)?, CUsharedconfig(config.0)),
+    cudaFuncGetParamCount(stub, count) => cuFuncGetParamCount(function(stub)?, count),
     cudaFuncGetParamInfo(stub, index, offset, size) => cuFuncGetParamInfo(function(stub)?, index, offset, size),
     cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, stub, threads, shared_bytes) =>
         cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function(stub)?, threads, shared_bytes),

@@ -3,9 +3,13 @@
 mod copy;
 mod device;
 mod event;
+mod execution_context;
 mod fill;
 mod function;
+mod grown;
 mod launch;
+mod library;
+mod log;
 mod memory;
 mod order;
 mod properties;

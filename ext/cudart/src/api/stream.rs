@@ -21,6 +21,8 @@ forward! {
     cudaStreamCopyAttributes(to, from) => cuStreamCopyAttributes(to, from),
     cudaStreamIsCapturing(stream, status) => cuStreamIsCapturing(stream, status.cast()),
     cudaStreamAddCallback(stream, callback, data, flags) => cuStreamAddCallback(stream, for_driver(callback), data, flags),
+    cudaStreamGetDevice(stream, device) => cuStreamGetDevice(stream, device),
+    cudaLaunchHostFunc_v2(stream, function, data, mode) => cuLaunchHostFunc_v2(stream, function, data, mode),
     cudaLaunchHostFunc(stream, function, data) => cuLaunchHostFunc(stream, function, data),
 }
 

@@ -1,0 +1,2 @@
+__device__ int answer();
+extern "C" __global__ void ask(int *out) { *out = answer(); }
