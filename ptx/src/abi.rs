@@ -1,5 +1,8 @@
 //! What a compiled kernel and the runtime that launches it agree on.
 
+pub mod device_runtime;
+pub mod heap;
+
 use serde::{Deserialize, Serialize};
 
 /// The name of the entry point in every SPIR-V module: a module holds one kernel, and PTX allows
@@ -216,6 +219,12 @@ pub enum Argument {
 pub enum Service {
     /// [`GRID_WORKSPACE_BYTES`] zeroed bytes that a cooperative launch has to itself. Any other launch gets null.
     GridWorkspace,
+    /// The context's [`heap`].
+    Heap,
+    /// The [`device_runtime::Facts`].
+    Facts,
+    /// The grid's [mailbox](device_runtime). The runtime must carry out the requests that the grid leaves there.
+    Mailbox,
 }
 
 /// The size of what cooperative groups find through `%envreg1` and `%envreg2`: a spare word, and the grid's barrier.

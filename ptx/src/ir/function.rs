@@ -23,6 +23,8 @@ pub struct Function {
     pub frames: PrimaryMap<Frame, Option<Frame>>,
     /// Whether a [fault](super::Builder::fault) was built in it.
     pub may_fault: bool,
+    /// A promise that its loops wait for no other thread, however they look, and that it does not synchronise.
+    pub is_lock_free: bool,
     values: PrimaryMap<Value, ValueData>,
     /// Constants and inputs exist once, so that equal ones are the same value.
     interned: FxHashMap<(Type, Definition), Value>,
@@ -154,6 +156,7 @@ impl Function {
             slots: PrimaryMap::new(),
             frames: [None].into_iter().collect(),
             may_fault: false,
+            is_lock_free: false,
             values: PrimaryMap::new(),
             interned: FxHashMap::default(),
         }

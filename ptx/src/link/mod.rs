@@ -42,6 +42,7 @@ pub struct Program {
     /// The functions whose addresses are in `data`, and where.
     functions_in_data: Vec<(u64, FunctionId)>,
     address_taken: OnceLock<Vec<FunctionId>>,
+    launchable: OnceLock<Vec<FunctionId>>,
 }
 
 impl Program {

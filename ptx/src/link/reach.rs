@@ -36,14 +36,25 @@ impl Program {
     /// The device functions that an indirect call can reach, in ascending order: those that an initialiser
     /// or a body names other than to call them. The first use parses every body.
     pub fn address_taken(&self) -> &[FunctionId] {
-        self.address_taken.get_or_init(|| {
-            // A body that does not parse never runs, so it takes no address.
-            let summaries = self.functions().filter_map(|id| self.summary(id).ok());
-            let stored = self.functions_in_data.iter().map(|(_, id)| id);
-            let taken = summaries.flat_map(|summary| &summary.taken).chain(stored);
-            let callable: BTreeSet<_> = taken.copied().filter(|&id| !self[id].is_kernel).collect();
-            callable.into_iter().collect()
-        })
+        self.address_taken.get_or_init(|| self.taken(|function| !function.is_kernel))
+    }
+
+    /// The kernels that another can launch, in ascending order. The first use parses every body.
+    pub fn launchable(&self) -> &[FunctionId] {
+        self.launchable.get_or_init(|| self.taken(|function| function.is_kernel && function.is_defined()))
+    }
+
+    /// [`launchable`](Self::launchable), if that needs no parsing.
+    pub fn known_launchable(&self) -> Option<&[FunctionId]> {
+        self.launchable.get().map(Vec::as_slice)
+    }
+
+    fn taken(&self, is_wanted: impl Fn(&Function) -> bool) -> Vec<FunctionId> {
+        // A body that does not parse never runs, so it takes no address.
+        let summaries = self.functions().filter_map(|id| self.summary(id).ok());
+        let stored = self.functions_in_data.iter().map(|(_, id)| id);
+        let taken = summaries.flat_map(|summary| &summary.taken).chain(stored);
+        taken.copied().filter(|&id| is_wanted(&self[id])).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// The kernel and the functions that it can call, in a fixed order.

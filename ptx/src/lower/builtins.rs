@@ -4,12 +4,20 @@
 use std::sync::LazyLock;
 
 use super::call::Convention;
-use super::{Lowering, Origin, Result};
+use super::{Lowering, Origin, Result, device_runtime};
 use crate::abi::{Fault, module_header};
 use crate::ir::{Access, Input, Op, Space, Type, Value, Values};
 use crate::{Error, Program, Source, Symbol, Variable};
 
-const SOURCES: &[(&str, &str)] = &[("output.ptx", include_str!("../builtins/output.ptx"))];
+const SOURCES: &[(&str, &str)] = &[
+    ("device_launch.ptx", include_str!("../builtins/device_launch.ptx")),
+    ("device_query.ptx", include_str!("../builtins/device_query.ptx")),
+    ("heap.ptx", include_str!("../builtins/heap.ptx")),
+    ("output.ptx", include_str!("../builtins/output.ptx")),
+];
+
+/// Starts the name of a routine that uses atomics, but ends without help from any other thread.
+pub const LOCK_FREE_PREFIX: &str = "lock_free_";
 
 pub fn program() -> Result<&'static Program> {
     static PROGRAM: LazyLock<Result<Program>> = LazyLock::new(|| {
@@ -22,13 +30,18 @@ impl Lowering<'_> {
     /// Calls a routine by name. Arguments and results are integers, whatever C calls them.
     pub fn call_builtin(&mut self, name: &str, arguments: &[Value], results: &[Type]) -> Result<Values> {
         if self.origin == Origin::Builtin
-            && let Some(values) = self.intrinsic(name)
+            && let Some(values) =
+                self.intrinsic(name).or_else(|| self.device_runtime_intrinsic(name, arguments))
         {
             return Ok(values);
         }
         let program = program()?;
-        let Some(id) = program.lookup(name).filter_map(Symbol::function).find(|&id| program[id].is_defined())
+        let find = |name: &str| {
+            program.lookup(name).filter_map(Symbol::function).find(|&id| program[id].is_defined())
+        };
+        let Some(id) = find(name).or_else(|| device_runtime::synonyms(name).find_map(|name| find(&name)))
         else {
+            device_runtime::check(name)?;
             return Err(Error::unsupported(format!(
                 "no module defines `{name}`, and it is not a function that we supply"
             )));

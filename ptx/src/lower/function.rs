@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::scope::{Binding, Scope};
-use super::{Instruction, Origin, Result, Unit, legacy};
+use super::{Instruction, Origin, Result, Unit, builtins, legacy};
 use crate::ir::{Block, Builder, Function, Type, Variable};
 use crate::syntax::ast::{self, Statement};
 use crate::{FunctionId, Program};
@@ -44,6 +44,8 @@ impl<'a> DerefMut for Lowering<'a> {
 pub fn lower(unit: &mut Unit, program: &Program, origin: Origin, id: FunctionId) -> Result<Function> {
     let body = program.body(id)?;
     let mut function = Function::new(program[id].name.as_str());
+    function.is_lock_free =
+        origin == Origin::Builtin && function.name.starts_with(builtins::LOCK_FREE_PREFIX);
     let mut builder = Builder::new(&mut function, Block::ENTRY);
     let carry = builder.variable(Type::Bool);
     let scopes = vec![Scope::default()];

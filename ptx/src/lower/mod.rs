@@ -13,6 +13,7 @@ mod call;
 mod compare;
 mod control;
 mod convert;
+mod device_runtime;
 mod float;
 mod function;
 mod instruction;
@@ -57,6 +58,9 @@ pub fn kernel(program: &Program, kernel: FunctionId, options: &Options) -> Resul
     if let Some(stack) = unit.stack {
         stack.start_empty(unit.module.kernel_mut());
     }
+    if let Some(last_error) = unit.last_error {
+        last_error.start_clear(unit.module.kernel_mut());
+    }
     Ok(unit.module)
 }
 
@@ -90,6 +94,8 @@ struct Unit {
     reserved_shared: Option<u64>,
     /// The stack of `alloca`, if it has been asked for.
     stack: Option<stack::Stack>,
+    /// Where the device runtime keeps it, if it has been asked for.
+    last_error: Option<device_runtime::LastError>,
 }
 
 impl Unit {

@@ -33,8 +33,10 @@ pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), 
         });
         optimise(&mut function);
         let growth = size(&function) * graph.call_sites(func).saturating_sub(1);
-        inlined[func] =
-            !graph.is_recursive(func) && (growth <= GROWTH_BUDGET || !can_stay(&function, &graph));
+        // In the kernel, the loops of a lock-free function would be taken for waiting, and be dispatched.
+        inlined[func] = !function.is_lock_free
+            && !graph.is_recursive(func)
+            && (growth <= GROWTH_BUDGET || !can_stay(&function, &graph));
         module.functions[func] = function;
     }
     Ok(())

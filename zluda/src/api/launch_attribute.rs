@@ -12,11 +12,6 @@ use crate::runtime::device::Limits;
 use crate::runtime::event::{EVENTS, Event};
 use crate::runtime::stream::Stream;
 
-// These are newer than the bindings.
-const PREFERRED_CLUSTER_DIMENSION: Id = Id(11);
-const PREFERRED_SHARED_MEMORY_CARVEOUT: Id = Id(14);
-const NVLINK_UTIL_CENTRIC_SCHEDULING: Id = Id(16);
-
 /// What the attributes ask for, apart from hints.
 #[derive(Default)]
 pub struct Attributes {
@@ -32,9 +27,8 @@ impl Attributes {
     pub unsafe fn read(config: &CUlaunchConfig, stream: &Stream) -> Result<Self> {
         let mut all = Self::default();
         // SAFETY: the caller vouches for the list.
-        for CUlaunchAttribute { id, value, .. } in
-            unsafe { convert::slice(config.attrs, config.numAttrs as usize) }?
-        {
+        let list = unsafe { convert::slice(config.attrs, config.numAttrs as usize) }?;
+        for CUlaunchAttribute { id, value, .. } in list {
             all.has_cluster_size |= *id == Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
             // SAFETY: the caller vouches for the member.
             unsafe {
@@ -70,13 +64,14 @@ unsafe fn check_passive(id: Id, value: &CUlaunchAttributeValue) -> Result {
     match id {
         Id::CU_LAUNCH_ATTRIBUTE_IGNORE
         | Id::CU_LAUNCH_ATTRIBUTE_PRIORITY
+        | Id::CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE
         | Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
         | Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
         | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
         | Id::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP
-        | PREFERRED_CLUSTER_DIMENSION
-        | PREFERRED_SHARED_MEMORY_CARVEOUT
-        | NVLINK_UTIL_CENTRIC_SCHEDULING => Ok(()),
+        | Id::CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION
+        | Id::CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+        | Id::CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING => Ok(()),
         // SAFETY: the id says which member is set.
         Id::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => check_window(unsafe { value.accessPolicyWindow }),
         Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => {

@@ -6,7 +6,7 @@ use super::config::CONFIG;
 use super::device::{Device, Limits};
 use crate::error::{Error, Result};
 
-const LAST: u32 = A::CU_DEVICE_ATTRIBUTE_MAX.0 - 1;
+pub(super) const LAST: u32 = A::CU_DEVICE_ATTRIBUTE_MAX.0 - 1;
 
 impl Device {
     pub fn attribute(&'static self, which: A) -> Result<i32> {

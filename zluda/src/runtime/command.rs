@@ -65,6 +65,7 @@ impl Command<'_> {
     pub(super) fn needs_host(&self) -> bool {
         match self {
             Self::Host(_) => true,
+            Self::Launch(launch) => launch.is_parent(),
             Self::Wait(marker) => !marker.is_appended(),
             _ => false,
         }

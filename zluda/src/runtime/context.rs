@@ -10,6 +10,7 @@ use super::command::Command;
 use super::context_order::Awaited;
 use super::copy::Transfer;
 use super::device::Device;
+use super::device_runtime::{DeviceRuntime, family};
 use super::event::EVENTS;
 use super::handle::{Handle, Kind, Table};
 use super::health::Health;
@@ -42,9 +43,10 @@ pub struct Context {
     pub(super) markers: Arc<MarkerPool>,
     pub(super) scratch: Arc<ScratchPool>,
     pub(super) output: Arc<Output>,
+    pub(super) device_runtime: DeviceRuntime,
 }
 
-/// What the program can set and read back, and no launch depends on.
+/// What the program can set and read back.
 pub struct Settings {
     pub flags: u32,
     pub cache: CUfunc_cache,
@@ -52,7 +54,7 @@ pub struct Settings {
     pub attachments: u64,
     /// The ids of the contexts whose memory this one has been given access to.
     peers: Vec<u64>,
-    limits: [(CUlimit, usize); 5],
+    limits: [(CUlimit, usize); 4],
 }
 
 impl Context {
@@ -74,9 +76,8 @@ impl Context {
             attachments: 0,
             peers: Vec::new(),
             limits: [
-                (CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20),
                 (CUlimit::CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH, 2),
-                (CUlimit::CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT, 2048),
+                (CUlimit::CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT, family::DEFAULT_PENDING_LAUNCHES),
                 (CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY, 64),
                 (CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE, 0),
             ],
@@ -96,6 +97,7 @@ impl Context {
             markers,
             scratch: ScratchPool::new(device),
             output: Arc::default(),
+            device_runtime: DeviceRuntime::default(),
         })
     }
 
@@ -200,6 +202,7 @@ impl Context {
         match limit {
             CUlimit::CU_LIMIT_STACK_SIZE => Ok(self.stack_bytes.load(Ordering::Relaxed) as usize),
             CUlimit::CU_LIMIT_PRINTF_FIFO_SIZE => Ok(self.output.capacity() as usize),
+            CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE => Ok(self.device_runtime.heap.capacity()),
             _ => self.settings.lock().limit(limit).copied(),
         }
     }
@@ -216,6 +219,12 @@ impl Context {
                 return Ok(());
             }
             CUlimit::CU_LIMIT_PRINTF_FIFO_SIZE => return self.output.set_capacity(value),
+            CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE => return self.device_runtime.heap.set_capacity(self, value),
+            CUlimit::CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT
+                if family::mailbox_capacity(value) as u64 > self.device.free_bytes() =>
+            {
+                return Err(Error::OUT_OF_MEMORY);
+            }
             CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY => {
                 require!(value <= 128, "the granularity is at most 128")
             }

@@ -51,12 +51,21 @@ impl Values<'_> {
 /// A launch that is known to be within all limits, of a kernel that has been compiled.
 #[derive(Clone)]
 pub struct Launch<'a> {
-    function: Arc<Function>,
+    pub(super) function: Arc<Function>,
     variant: Arc<Variant>,
     shape: Shape,
     parameters: Cow<'a, [u8]>,
-    /// The address of the module's data, if the kernel uses it.
-    data: u64,
+    addresses: Addresses,
+}
+
+/// The memory that the runtime provides, as far as the kernel uses it.
+#[derive(Clone, Copy, Default)]
+struct Addresses {
+    module: u64,
+    heap: u64,
+    facts: u64,
+    /// `None` while the kernel needs one, and has not been given it.
+    mailbox: Option<u64>,
 }
 
 pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: &Stream) -> Result {
@@ -168,17 +177,39 @@ impl<'a> Launch<'a> {
         if interface.prints {
             module.attach_output()?;
         }
-        let data = if interface.arguments.contains(&Argument::Module) { module.data()? } else { 0 };
-        if interface.arguments.contains(&Argument::ClockPeriod) {
-            // Measuring runs kernels, which cannot be done while a command is being appended.
-            function.device().clock_khz()?;
+        let (context, mut addresses) =
+            (&module.context, Addresses { mailbox: Some(0), ..Addresses::default() });
+        for argument in &interface.arguments {
+            match argument {
+                Argument::Module => addresses.module = module.data()?,
+                Argument::Service(Service::Heap) => {
+                    addresses.heap = context.device_runtime.heap.address(context)?
+                }
+                Argument::Service(Service::Facts) => {
+                    addresses.facts = context.device_runtime.facts(context)?
+                }
+                Argument::Service(Service::Mailbox) => addresses.mailbox = None,
+                // Measuring runs kernels, which cannot be done while a command is being appended.
+                Argument::ClockPeriod => _ = context.device.clock_khz()?,
+                _ => {}
+            }
         }
-        Ok(Self { function, variant, shape, parameters: parameters.into(), data })
+        Ok(Self { function, variant, shape, parameters: parameters.into(), addresses })
+    }
+
+    /// Whether it may launch children, and so must run in a [family](super::device_runtime::family).
+    pub(super) fn is_parent(&self) -> bool {
+        self.addresses.mailbox.is_none()
+    }
+
+    pub(super) fn with_mailbox(mut self, address: u64) -> Self {
+        self.addresses.mailbox = Some(address);
+        self
     }
 
     pub(super) fn into_owned(self) -> Launch<'static> {
-        let Self { function, variant, shape, parameters, data } = self;
-        Launch { function, variant, shape, parameters: parameters.into_owned().into(), data }
+        let Self { function, variant, shape, parameters, addresses } = self;
+        Launch { function, variant, shape, parameters: parameters.into_owned().into(), addresses }
     }
 
     pub(super) fn append(&self, list: &mut ze::CommandList, in_use: &mut InUse) -> Result {
@@ -204,7 +235,7 @@ impl<'a> Launch<'a> {
                 Argument::ParameterBlock => {
                     (in_use.parameters.push_mut(context.scratch.copy_of(&self.parameters)?).address, 8)
                 }
-                Argument::Module => (self.data, 8),
+                Argument::Module => (self.addresses.module, 8),
                 Argument::DynamicSharedBytes => (dynamic_shared.into(), 4),
                 Argument::BlockSize(axis) => (block[usize::from(axis)].into(), 4),
                 Argument::GridId => (grid_id, 8),
@@ -216,6 +247,9 @@ impl<'a> Launch<'a> {
                     (in_use.workspace.zeroed(context.device, list)?, 8)
                 }
                 Argument::Service(Service::GridWorkspace) => (0, 8),
+                Argument::Service(Service::Heap) => (self.addresses.heap, 8),
+                Argument::Service(Service::Facts) => (self.addresses.facts, 8),
+                Argument::Service(Service::Mailbox) => (self.addresses.mailbox.ok_or(Error::UNKNOWN)?, 8),
                 Argument::SharedMemory => continue,
             };
             kernel.set_value(index, value, size as usize)?;

@@ -18,6 +18,7 @@ pub mod cooperative;
 pub mod copy;
 pub mod current;
 pub mod device;
+pub mod device_runtime;
 pub mod event;
 pub mod fill;
 pub mod function;

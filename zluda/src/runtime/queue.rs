@@ -10,6 +10,7 @@ use std::{mem, thread};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::command::{Command, InUse};
+use super::device_runtime::family;
 use super::health::Health;
 use super::marker::{Marker, MarkerPool};
 use super::platform;
@@ -135,20 +136,29 @@ impl Queue {
     }
 
     fn pass_on(&self, state: &mut MutexGuard<State>, command: &Command) -> Result {
-        if let Command::Host(step) = command {
-            let earlier = platform::delay_exit().and_then(|_alive| self.device_tail(state));
-            return MutexGuard::unlocked(state, || {
-                if let Err(error) = earlier.and_then(|marker| marker.map_or(Ok(()), |marker| marker.wait())) {
-                    self.health.poison(error);
-                }
-                platform::check_alive().map(|()| step())
-            });
+        match command {
+            Command::Host(step) => return self.on_host(state, || platform::check_alive().map(|()| step())),
+            Command::Launch(launch) if launch.is_parent() => {
+                return self.on_host(state, || family::run(launch));
+            }
+            _ => {}
         }
         if let Command::Wait(marker) = command {
             MutexGuard::unlocked(state, || marker.wait_until_appended())?;
         }
         let _alive = platform::delay_exit()?;
         self.append(state, command)
+    }
+
+    /// Takes a step once the device has ended all earlier commands.
+    fn on_host(&self, state: &mut MutexGuard<State>, step: impl FnOnce() -> Result) -> Result {
+        let earlier = platform::delay_exit().and_then(|_alive| self.device_tail(state));
+        MutexGuard::unlocked(state, || {
+            if let Err(error) = earlier.and_then(|marker| marker.map_or(Ok(()), |marker| marker.wait())) {
+                self.health.poison(error);
+            }
+            step()
+        })
     }
 }
 
