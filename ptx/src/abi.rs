@@ -2,6 +2,7 @@
 
 pub mod device_runtime;
 pub mod heap;
+pub mod texture;
 
 use serde::{Deserialize, Serialize};
 
@@ -60,12 +61,14 @@ pub enum Fault {
     InvalidTarget = 3,
     /// Recursion or `alloca` past the thread's stack.
     StackOverflow = 4,
+    /// An access outside a surface, under the rule `.trap`.
+    OutsideSurface = 16,
 }
 
 impl Fault {
     /// The fault that a fault word holds, if any.
     pub fn from_word(word: u32) -> Option<Self> {
-        [Self::Assert, Self::Trap, Self::InvalidTarget, Self::StackOverflow]
+        [Self::Assert, Self::Trap, Self::InvalidTarget, Self::StackOverflow, Self::OutsideSurface]
             .into_iter()
             .find(|&fault| fault as u32 == word)
     }
@@ -92,6 +95,9 @@ pub struct Options {
     pub known: Vec<(Quantity, u64)>,
     /// A promise that every launch has these structs behind its marked pointers.
     pub pointees: Vec<Pointee>,
+    /// A promise that every launch has, at each of these offsets in its parameter block, the handle of a texture
+    /// with this [mode](texture::mode). Results stay the same, to the bit.
+    pub textures: Vec<(u32, u32)>,
 }
 
 /// An integer that a launch fixes for all of its threads.
@@ -173,6 +179,7 @@ impl Default for Options {
             small_allocations: false,
             known: Vec::new(),
             pointees: Vec::new(),
+            textures: Vec::new(),
         }
     }
 }

@@ -13,6 +13,7 @@
 //! zluda_tests::main([case.under(Setup::EmulatedGpu), case]);
 //! ```
 
+pub mod arrays;
 pub mod conformance;
 pub mod cuda;
 pub mod dry_run;

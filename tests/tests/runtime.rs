@@ -8,7 +8,7 @@ use zluda_tests::product::{case_names, files, launched, nvcc, output, run};
 use zluda_tests::{Case, Setup, case, environment, or_skip};
 
 const CASES: &str = "-arch=sm_80 -cudart shared -lcuda main.cpp device.cpp memory.cpp streams.cpp \
-                     per_thread.cpp plugin_host.cpp kernels.cu";
+                     per_thread.cpp plugin_host.cpp kernels.cu textures.cu";
 
 /// The lines that a case must leave on stderr.
 fn reports(case: &str) -> &'static [&'static str] {
@@ -21,6 +21,7 @@ fn reports(case: &str) -> &'static [&'static str] {
         "symbols" => &["past the end", "past the end", "not a device variable", "not a device variable"],
         "allocation" => &["free each allocation once"],
         "copies_in_every_direction" => &["in no device allocation", "null pointer"],
+        "runs_and_rectangles_pass_through_arrays" => &["run past an array of 4 rows of 10 bytes"],
         "stream_properties" => &["no live stream"],
         "a_failed_assertion_lasts_until_a_reset" => &["kernels.cu…insist…Assertion `value == 0` failed"],
         _ => &[],

@@ -93,6 +93,8 @@ pub struct Module {
     /// Whether any function writes to the output buffer.
     pub prints: bool,
     pub form: Form,
+    /// The routine behind every texture fetch. Its calls stay until `passes::fetches`.
+    pub fetch: Option<Func>,
 }
 
 /// What `passes::synchronise` has done to the kernel's control flow. Each form costs more than the last.

@@ -6,7 +6,7 @@ use cranelift_entity::entity_impl;
 
 use super::summary::Summary;
 use crate::syntax::ast::{
-    self, Attribute, FunctionDirective, Linkage, Name, Spanned, StateSpace, Tuning, Type,
+    self, Attribute, FunctionDirective, Linkage, Name, OpaqueType, Spanned, StateSpace, Tuning, Type,
 };
 use crate::syntax::parser::SkippedBody;
 use crate::{Error, Span};
@@ -168,7 +168,9 @@ pub enum Storage {
     DynamicShared,
     /// Each thread of a kernel that uses it.
     Local,
-    /// Nobody: it is a texture, sampler or surface reference.
+    /// Nobody: it is a texture or surface reference, and a launch [passes](super::Program::references) a handle for it.
+    Reference,
+    /// Nobody: it is a sampler or has an initialiser, and so fails the kernels that use it.
     Opaque,
     /// A module that was not linked.
     Undefined,
@@ -178,7 +180,9 @@ impl Variable {
     pub(super) fn new<I>(name: Spanned<Name>, declaration: &ast::Variable<I>) -> Result<Self, Error> {
         let (space, size) = (declaration.space, declaration.size());
         let is_extern = declaration.linkage == Some(Linkage::Extern);
+        let is_reference = matches!(declaration.ty, Type::Opaque(OpaqueType::Texture | OpaqueType::Surface));
         let storage = match space {
+            StateSpace::Global if is_reference && declaration.initializer.is_none() => Storage::Reference,
             StateSpace::Global if matches!(declaration.ty, Type::Opaque(_)) => Storage::Opaque,
             _ if matches!(declaration.ty, Type::Opaque(_)) => {
                 return Err(Error::invalid(format!("a `{}` variable must be `.global`", declaration.ty))

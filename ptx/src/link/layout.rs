@@ -169,7 +169,9 @@ impl Layout<'_> {
                 Storage::Undefined => {
                     Error::unsupported(format!("`{name}` is declared, but no module defines it"))
                 }
-                Storage::Opaque => Error::unsupported(format!("`{name}` is opaque, and has no address")),
+                Storage::Opaque | Storage::Reference => {
+                    Error::unsupported(format!("`{name}` is opaque, and has no address"))
+                }
                 _ => Error::invalid(format!(
                     "`{name}` is not a global or constant variable, so has no fixed address"
                 )),

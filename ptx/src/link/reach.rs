@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::summary::{Allocation, Summary};
-use super::{Function, FunctionId, Program, Storage, Symbol, Variable};
+use super::{Function, FunctionId, Program, Storage, Symbol, Variable, VariableId};
 use crate::Error;
 use crate::syntax::ast::StateSpace;
 
@@ -90,6 +90,21 @@ impl Program {
             resources.add(allocation);
         }
         Ok(resources)
+    }
+
+    /// The texture and surface references that a kernel uses, in ascending order. A launch appends the handle that
+    /// each is bound to to its parameter block, from the next multiple of 8 bytes.
+    pub fn references(&self, kernel: FunctionId) -> Result<Vec<VariableId>, Error> {
+        let uses = self.reachable(kernel)?.into_iter().flat_map(|(_, summary)| &summary.uses);
+        let variables = uses.filter_map(|symbol| symbol.variable());
+        let references: BTreeSet<_> =
+            variables.filter(|&id| self[id].storage == Storage::Reference).collect();
+        Ok(references.into_iter().collect())
+    }
+
+    /// Whether a kernel can gain from [`Options::textures`](crate::abi::Options::textures).
+    pub fn fetches_textures(&self, kernel: FunctionId) -> Result<bool, Error> {
+        Ok(self.reachable(kernel)?.iter().any(|(_, summary)| summary.fetches_textures))
     }
 
     /// A hash of all that compiling a kernel can depend on: the text of the functions that it reaches, and

@@ -21,6 +21,7 @@ pub(super) struct Summary {
     /// Whether it has an `isspacep`, which depends on where the constants end.
     pub tests_spaces: bool,
     pub reads_grid_workspace: bool,
+    pub fetches_textures: bool,
     /// The shared and local variables that it declares.
     pub allocations: Vec<Allocation>,
 }
@@ -105,6 +106,7 @@ impl<'ast> Visitor<'ast> for Reader<'ast> {
 
     fn visit_instruction(&mut self, instruction: &'ast Instruction) {
         self.summary.tests_spaces |= instruction.opcode == Opcode::Isspacep;
+        self.summary.fetches_textures |= matches!(instruction.opcode, Opcode::Tex | Opcode::Tld4);
         match instruction.opcode {
             // A label can have the name of a function.
             Opcode::Bra => {}

@@ -14,6 +14,8 @@ const SOURCES: &[(&str, &str)] = &[
     ("device_query.ptx", include_str!("../builtins/device_query.ptx")),
     ("heap.ptx", include_str!("../builtins/heap.ptx")),
     ("output.ptx", include_str!("../builtins/output.ptx")),
+    ("surface.ptx", include_str!("../builtins/surface.ptx")),
+    ("texture.ptx", include_str!("../builtins/texture.ptx")),
 ];
 
 /// Starts the name of a routine that uses atomics, but ends without help from any other thread.
@@ -53,6 +55,9 @@ impl Lowering<'_> {
                 .tolerated());
         }
         let func = self.unit.function(Origin::Builtin, id);
+        if name == super::texture::ROUTINE {
+            self.unit.module.fetch = Some(func);
+        }
         Ok(self.emit(Op::Call(func), arguments, results))
     }
 

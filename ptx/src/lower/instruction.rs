@@ -68,6 +68,13 @@ impl Lowering<'_> {
             Cp => self.cp_async(instruction),
 
             Mbarrier => self.mbarrier(instruction),
+            Tex | Tld4 => self.tex_or_tld4(instruction),
+            Suld => self.suld(instruction),
+            Sust => self.sust(instruction),
+            Sured => self.sured(instruction),
+            Txq | Suq => self.txq_or_suq(instruction),
+            Istypep => self.istypep(instruction),
+
             Bar | Barrier => self.barrier(instruction),
             Shfl => self.shfl(instruction),
             Vote => self.vote(instruction),

@@ -13,6 +13,7 @@ mod call;
 mod compare;
 mod control;
 mod convert;
+mod descriptor;
 mod device_runtime;
 mod float;
 mod function;
@@ -27,6 +28,8 @@ mod operand;
 mod scope;
 mod special;
 mod stack;
+mod surface;
+mod texture;
 mod video;
 mod warp;
 
@@ -45,6 +48,7 @@ pub fn kernel(program: &Program, kernel: FunctionId, options: &Options) -> Resul
     let mut unit = Unit {
         parameter_bytes: program[kernel].parameter_bytes,
         static_shared_bytes: program.resources(kernel)?.shared_bytes,
+        references: program.references(kernel)?,
         stack_bytes: options.stack_bytes,
         processor: options.processor,
         ..Unit::default()
@@ -83,6 +87,8 @@ struct Unit {
     parameter_bytes: u32,
     /// The shared memory that the kernel declares.
     static_shared_bytes: u64,
+    /// The texture and surface references whose handles follow the parameters.
+    references: Vec<VariableId>,
     stack_bytes: u32,
     processor: Processor,
     module: Module,

@@ -141,6 +141,7 @@ impl Lowering<'_> {
                 let address = self.program.address_of(function);
                 self.constant(Type::I64, address)
             }
+            Some(Binding::Reference(reference)) => self.bound_handle(reference),
             Some(_) => return Err(Error::invalid(format!("`{name}` has no value"))),
             None => self.special_register(name, component)?.ok_or_else(|| undeclared(name))?,
         };

@@ -16,6 +16,8 @@ pub enum Binding<'a> {
     Register(SmallVec<[Variable; 4]>),
     Memory(Place),
     Function(FunctionId),
+    /// A texture or surface reference.
+    Reference(VariableId),
     Label(Block),
     Prototype(&'a Signature),
     CallTargets(&'a [Spanned<Name>]),
@@ -170,9 +172,9 @@ impl<'a> Lowering<'a> {
                     .or_insert_with(|| layout.reserve(size, variable.align.into()));
                 (space, None, *offset)
             }
-            Storage::Opaque => {
+            Storage::Opaque | Storage::Reference => {
                 return Err(Error::unsupported(format!(
-                    "`{name}` is a texture, sampler or surface reference"
+                    "`{name}` is a sampler, or a reference that has an initialiser or lies in a function"
                 )));
             }
             Storage::Undefined => {
@@ -197,6 +199,9 @@ impl<'a> Lowering<'a> {
         }
         Ok(match self.program.resolve(self.id, name) {
             Some(Symbol::Function(function)) => Some(Binding::Function(function)),
+            Some(Symbol::Variable(variable)) if self.program[variable].storage == Storage::Reference => {
+                Some(Binding::Reference(variable))
+            }
             Some(Symbol::Variable(variable)) => Some(Binding::Memory(self.module_variable(variable)?)),
             None => None,
         })

@@ -36,6 +36,7 @@ pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), 
         // In the kernel, the loops of a lock-free function would be taken for waiting, and be dispatched.
         inlined[func] = !function.is_lock_free
             && !graph.is_recursive(func)
+            && module.fetch != Some(func)
             && (growth <= GROWTH_BUDGET || !can_stay(&function, &graph));
         module.functions[func] = function;
     }
@@ -65,7 +66,7 @@ fn can_stay(function: &Function, graph: &CallGraph) -> bool {
         && !cfg.order().iter().any(|&block| function.blocks[block].terminator == Terminator::Exit)
 }
 
-fn inline(builder: &mut Builder, call: Inst, callee: &Function) -> Values {
+pub fn inline(builder: &mut Builder, call: Inst, callee: &Function) -> Values {
     let copy = copy_body(builder.function, callee);
     let args = builder.function.insts[call].args.to_vec();
     builder.jump(Edge { target: copy.entry, args });

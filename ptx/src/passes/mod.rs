@@ -6,6 +6,7 @@ mod block_shape;
 mod collectives;
 mod dead_code;
 mod dispatcher;
+mod fetches;
 mod global_pointers;
 mod in_step;
 mod induction;
@@ -52,6 +53,10 @@ pub fn run(
     after("recursion", module)?;
     bind_parameters::run(module, options.max_argument_bytes);
     after("bind_parameters", module)?;
+    if module.fetch.is_some() {
+        fetches::run(module, &options.textures);
+        after("fetches", module)?;
+    }
     for &func in CallGraph::new(module).callees_first() {
         marked.run(&mut module.functions[func])?;
     }

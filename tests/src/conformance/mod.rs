@@ -31,6 +31,7 @@ mod numerics;
 mod operand;
 mod producers;
 mod special;
+mod textures;
 mod video;
 
 use std::sync::Arc;
@@ -59,6 +60,7 @@ pub fn cases() -> Vec<Case> {
         numerics::cases,
         producers::cases,
         special::cases,
+        textures::cases,
         video::cases,
     ];
     families.into_iter().flat_map(|family| family()).collect()

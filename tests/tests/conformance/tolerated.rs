@@ -15,13 +15,13 @@ pub fn cases() -> Vec<Case> {
 
 const DECLARATIONS: &str = "
     .global .u32 array[4]; .extern .global .u32 elsewhere; .func f() { ret; } .extern .func vprintf();
-    .global .texref texture = { filter_mode = nearest }; .global .surfref surface;";
+    .global .texref texture = { filter_mode = nearest };";
 
 const STATEMENTS: &[&str] = &[
     // Features that we lack.
     "tex.2d.v4.s32.f32 {a, a, a, a}|p, [texture, {a, a}]",
     "mov.u64 x, texture",
-    "suld.b.1d.b32.trap {a}, [surface, {a}]",
+    "tex.2dms.v4.s32.s32 {a, a, a, a}, [x, {a, a, a, a}]",
     "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {a}, [a]",
     "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {a, a}, {a}, {a}, {a, a}",
     // Symbols that are not there, or not as declared.

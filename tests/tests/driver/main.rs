@@ -1,5 +1,6 @@
 //! The driver API, through the built `libcuda.so.1`.
 
+mod array;
 mod cache;
 mod context;
 mod cooperative;
@@ -21,6 +22,7 @@ mod specialise;
 mod spy;
 mod stream;
 mod support;
+mod texture;
 mod validation;
 mod variants;
 
@@ -30,6 +32,7 @@ use zluda_tests::Setup;
 
 fn main() -> ExitCode {
     let in_every_setup = [
+        array::cases(),
         context::cases(),
         cooperative::cases(),
         copy::cases(),
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         output::cases(),
         process::cases(),
         stream::cases(),
+        texture::cases(),
     ]
     .concat();
     let setups = [Setup::Plain, Setup::EmulatedGpu, Setup::Validated];
@@ -57,6 +61,7 @@ fn main() -> ExitCode {
                 log::cases(),
                 platform::cases(),
                 specialise::cases(),
+                texture::dry_runs(),
                 validation::cases(),
                 variants::cases(),
             ]

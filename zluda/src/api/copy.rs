@@ -6,13 +6,14 @@ use std::sync::Arc;
 use cuda_sys::driver::*;
 
 use super::context::given_or_current;
-use super::convert::Address;
+use super::convert::{Address, look_up};
 use crate::error::{Error, Result, require};
 use crate::runtime::context::Context;
 use crate::runtime::copy::Claim::{Device, Unknown};
 use crate::runtime::copy::Mode::{Asynchronous, Synchronous};
 use crate::runtime::copy::{self, Claim, Mode, Region, Transfer};
 use crate::runtime::stream::Stream;
+use crate::runtime::texture::array::ARRAYS;
 
 super::entry_points! {
     cuMemcpy => linear(to, from, size, stream; [Unknown, Unknown], Synchronous),
@@ -79,6 +80,7 @@ struct Side {
     kind: CUmemorytype,
     host: *const c_void,
     device: CUdeviceptr,
+    array: CUarray,
     origin: [usize; 3],
     pitch: usize,
     height: usize,
@@ -91,10 +93,14 @@ impl Side {
             CUmemorytype::CU_MEMORYTYPE_HOST => (self.host as u64, Unknown),
             CUmemorytype::CU_MEMORYTYPE_DEVICE => (self.device, Device),
             CUmemorytype::CU_MEMORYTYPE_UNIFIED => (self.device, Unknown),
+            CUmemorytype::CU_MEMORYTYPE_ARRAY => {
+                return Ok((
+                    look_up(&ARRAYS, self.array)?.region(self.origin, [width, rows, slices])?,
+                    Device,
+                ));
+            }
             other => {
-                return Err(
-                    Error::INVALID_VALUE.because(format_args!("{} is no linear memory type", other.0))
-                );
+                return Err(Error::INVALID_VALUE.because(format_args!("{} is no memory type", other.0)));
             }
         };
         let within = |start: usize, size, limit| start.checked_add(size).is_some_and(|end| end <= limit);
@@ -122,6 +128,7 @@ macro_rules! sides {
                 kind: $copy.dstMemoryType,
                 host: $copy.dstHost,
                 device: $copy.dstDevice,
+                array: $copy.dstArray,
                 origin: [$copy.dstXInBytes, $copy.dstY, $to[0]],
                 pitch: $copy.dstPitch,
                 height: $to[1],
@@ -130,6 +137,7 @@ macro_rules! sides {
                 kind: $copy.srcMemoryType,
                 host: $copy.srcHost,
                 device: $copy.srcDevice,
+                array: $copy.srcArray,
                 origin: [$copy.srcXInBytes, $copy.srcY, $from[0]],
                 pitch: $copy.srcPitch,
                 height: $from[1],

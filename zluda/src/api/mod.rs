@@ -4,6 +4,7 @@
 //! the types that the Rust functions ask for: a checked output, a string, or the object behind a handle.
 //! A function is `unsafe` if it takes a raw pointer, which must then be as CUDA's manual requires.
 
+mod array;
 mod context;
 mod convert;
 mod copy;
@@ -23,9 +24,11 @@ mod occupancy;
 mod platform;
 mod pointer;
 mod primary;
+mod reference;
 mod staged_launch;
 mod status;
 mod stream;
+mod texture;
 
 /// `cuName | olderName => function(the C parameters; further arguments),`
 macro_rules! entry_points {

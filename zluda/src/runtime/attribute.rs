@@ -38,11 +38,10 @@ impl Device {
             A::CU_DEVICE_ATTRIBUTE_MAX_PITCH => Limits::PITCH as u64,
             A::CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE => Limits::ACCESS_POLICY_WINDOW_BYTES as u64,
 
-            // Programs divide by these, whether or not they use textures.
             A::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT | A::CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT => {
                 Limits::PITCH_ALIGNMENT as u64
             }
-            A::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => 32,
+            _ if let Some(limit) = super::texture::limits::attribute(which) => limit as u64,
 
             A::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => ze.cores.into(),
             A::CU_DEVICE_ATTRIBUTE_CLOCK_RATE => self.clock_khz()?.into(),

@@ -14,6 +14,7 @@ use super::config::CONFIG;
 use super::device::Device;
 use super::image::Image;
 use super::platform;
+use super::texture::binding::Uses;
 use crate::error::{Error, Result, require};
 
 pub struct Code {
@@ -46,6 +47,7 @@ impl Code {
             code: self.clone(),
             id,
             resources: OnceLock::new(),
+            textures: OnceLock::new(),
             devices: platform::devices()?.iter().map(|_| OnDevice::default()).collect(),
         });
         entries.insert(id, Arc::downgrade(&entry));
@@ -59,6 +61,7 @@ pub struct Entry {
     pub(super) code: Arc<Code>,
     pub(super) id: FunctionId,
     resources: OnceLock<Result<Resources>>,
+    textures: OnceLock<Uses>,
     devices: Vec<OnDevice>,
 }
 
@@ -109,6 +112,15 @@ impl Entry {
                 .map_err(|error| self.failure(error))
         };
         self.resources.get_or_init(measure).clone()
+    }
+
+    pub(super) fn textures(&self) -> Result<&Uses> {
+        if let Some(uses) = self.textures.get() {
+            return Ok(uses);
+        }
+        self.resources()?;
+        let uses = Uses::of(&self.code.program, self.id).map_err(|error| self.failure(error))?;
+        Ok(self.textures.get_or_init(|| uses))
     }
 
     pub(super) fn failure(&self, error: ptx::Error) -> Error {

@@ -1,5 +1,6 @@
 //! From a kernel's PTX to the device's machine code, or from the cache.
 
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
@@ -43,6 +44,9 @@ impl Variants {
     /// How many block shapes get code of their own. Further ones share code that takes any shape.
     const MAX_SHAPES: usize = 4;
 
+    /// How many combinations of textures do. Further ones share code that takes any textures.
+    const MAX_TEXTURE_MODES: usize = 8;
+
     pub fn has_any(&self) -> bool {
         self.known.read().iter().any(|(_, variant)| variant.is_ok())
     }
@@ -62,13 +66,17 @@ impl Variants {
         self.known.write().push_mut((options, variant)).1.clone()
     }
 
-    /// It widens `options` to any shape once there are enough shapes.
+    /// It widens `options` to any shape or any textures once there are enough of those.
     fn find(&self, options: &mut Options) -> Option<Result<Arc<Variant>>> {
         let known = self.known.read();
         let find = |options: &Options| {
             known.iter().find(|(own, _)| own == options).map(|(_, variant)| variant.clone())
         };
         find(options).or_else(|| {
+            let modes: HashSet<_> = known.iter().map(|(own, _)| &own.textures).collect();
+            if modes.len() >= Self::MAX_TEXTURE_MODES && !modes.contains(&options.textures) {
+                options.textures.clear();
+            }
             let alike =
                 known.iter().filter(|(own, _)| *own == Options { block: own.block, ..options.clone() });
             if alike.count() >= Self::MAX_SHAPES {
@@ -191,6 +199,9 @@ impl fmt::Display for Recipe {
             Some([x, y, z]) => write!(f, "for blocks of {x}x{y}x{z}"),
             None => write!(f, "for blocks of any shape"),
         }?;
+        for (offset, mode) in &self.options.textures {
+            write!(f, ", texture at param+{offset} in mode {mode:#x}")?;
+        }
         let name = |axis: u8| char::from(b'x' + axis);
         self.options.known.iter().enumerate().try_for_each(|(index, &(quantity, value))| {
             f.write_str(if index == 0 { ", specialised to " } else { " " })?;

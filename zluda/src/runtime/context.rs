@@ -44,6 +44,7 @@ pub struct Context {
     pub(super) scratch: Arc<ScratchPool>,
     pub(super) output: Arc<Output>,
     pub(super) device_runtime: DeviceRuntime,
+    pub(super) descriptors: Arc<super::texture::pool::Pool>,
 }
 
 /// What the program can set and read back.
@@ -98,6 +99,7 @@ impl Context {
             scratch: ScratchPool::new(device),
             output: Arc::default(),
             device_runtime: DeviceRuntime::default(),
+            descriptors: Arc::default(),
         })
     }
 
@@ -129,6 +131,7 @@ impl Context {
         STREAMS.remove_where(|stream| stream.context.id == self.id);
         EVENTS.remove_where(|event| event.context.id == self.id);
         module::unload_all(self);
+        super::texture::forget_all(self);
         memory::free_all(self);
     }
 

@@ -45,6 +45,15 @@ impl Function {
 
     /// Machine code for blocks of this shape, or of any shape.
     pub fn variant(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
+        self.variant_with(block, Vec::new())
+    }
+
+    /// The same, for launches with these [textures](Options::textures).
+    pub(super) fn variant_with(
+        &self,
+        block: Option<[u32; 3]>,
+        textures: Vec<(u32, u32)>,
+    ) -> Result<Arc<Variant>> {
         let device = self.device();
         let options = Options {
             block,
@@ -54,6 +63,7 @@ impl Function {
             small_allocations: !device.ze.is_gpu
                 && memory::are_all_small()
                 && self.entry.code.program.data().size < LARGE_ALLOCATION,
+            textures,
             ..Options::default()
         };
         self.entry.on(device).variants.get(&self.entry, device, options)

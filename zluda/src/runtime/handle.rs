@@ -20,6 +20,9 @@ pub enum Kind {
     Library,
     Kernel,
     Link,
+    Array,
+    Mipmap,
+    Reference,
 }
 
 /// It looks like an aligned user-space pointer, since programs may store it as one.

@@ -44,6 +44,7 @@ impl Health {
             Some(Fault::StackOverflow) => {
                 (CUresult::CUDA_ERROR_ILLEGAL_ADDRESS, "overflowed its stack (raise CU_LIMIT_STACK_SIZE)")
             }
+            Some(Fault::OutsideSurface) => (CUresult::CUDA_ERROR_ILLEGAL_ADDRESS, "went outside a surface"),
             None => (CUresult::CUDA_ERROR_ILLEGAL_ADDRESS, "wrote outside its memory"),
         };
         let advice = "set CUDA_LAUNCH_BLOCKING=1 to find which, and reset the context to go on";

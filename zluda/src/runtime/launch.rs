@@ -13,6 +13,8 @@ use super::cooperative;
 use super::function::Function;
 use super::specialise::{self, Choice};
 use super::stream::Stream;
+use super::texture::binding::Bindings;
+use super::texture::pool::Slot;
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -56,6 +58,8 @@ pub struct Launch<'a> {
     shape: Shape,
     parameters: Cow<'a, [u8]>,
     addresses: Addresses,
+    /// What the kernel's texture and surface references were bound to.
+    references: Vec<Arc<Slot>>,
 }
 
 /// The memory that the runtime provides, as far as the kernel uses it.
@@ -79,7 +83,9 @@ pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: 
         Choice::Time => timing = stream.mark(true).ok().map(|start| (launch.variant.clone(), start)),
         // Other code may need other registers, and then fewer of its blocks fit.
         Choice::Special(version) if cooperative::check(&launch.function, &version, shape).is_err() => {}
-        Choice::Special(version) => launch = Launch::of(launch.function, version, shape, parameters)?,
+        Choice::Special(version) => {
+            launch = Launch::of(launch.function, version, shape, launch.parameters, launch.references)?
+        }
     }
     let command = Command::Launch(launch);
     if CONFIG.launch_blocking { stream.run(command) } else { stream.submit(command) }?;
@@ -154,15 +160,18 @@ pub(super) fn shape_group(
 impl<'a> Launch<'a> {
     pub(super) fn new(function: Arc<Function>, shape: Shape, parameters: &'a [u8]) -> Result<Self> {
         check(&function, shape)?;
-        let variant = function.variant(Some(shape.block))?;
-        Self::of(function, variant, shape, parameters)
+        let mut parameters = Cow::from(parameters);
+        let Bindings { modes, slots } = function.entry.textures()?.bind(&function.module, &mut parameters)?;
+        let variant = function.variant_with(Some(shape.block), modes)?;
+        Self::of(function, variant, shape, parameters, slots)
     }
 
     fn of(
         function: Arc<Function>,
         variant: Arc<Variant>,
         shape: Shape,
-        parameters: &'a [u8],
+        parameters: Cow<'a, [u8]>,
+        references: Vec<Arc<Slot>>,
     ) -> Result<Self> {
         let (interface, module) = (&variant.interface, &function.module);
         let needed = u64::from(interface.shared_bytes) + u64::from(shape.dynamic_shared);
@@ -194,7 +203,7 @@ impl<'a> Launch<'a> {
                 _ => {}
             }
         }
-        Ok(Self { function, variant, shape, parameters: parameters.into(), addresses })
+        Ok(Self { function, variant, shape, parameters, addresses, references })
     }
 
     /// Whether it may launch children, and so must run in a [family](super::device_runtime::family).
@@ -208,8 +217,8 @@ impl<'a> Launch<'a> {
     }
 
     pub(super) fn into_owned(self) -> Launch<'static> {
-        let Self { function, variant, shape, parameters, addresses } = self;
-        Launch { function, variant, shape, parameters: parameters.into_owned().into(), addresses }
+        let Self { function, variant, shape, parameters, addresses, references } = self;
+        Launch { function, variant, shape, parameters: parameters.into_owned().into(), addresses, references }
     }
 
     pub(super) fn append(&self, list: &mut ze::CommandList, in_use: &mut InUse) -> Result {

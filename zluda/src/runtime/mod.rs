@@ -43,6 +43,7 @@ pub mod registration;
 pub mod scratch;
 pub mod specialise;
 pub mod stream;
+pub mod texture;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

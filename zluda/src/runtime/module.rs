@@ -18,6 +18,7 @@ use super::fill::Fill;
 use super::function::{FUNCTIONS, Function};
 use super::handle::{Handle, Kind, Table};
 use super::memory::{self, Backing};
+use super::texture::reference::REFERENCES;
 use crate::error::{Error, Result};
 
 pub static MODULES: Table<Module> = Table::new(Kind::Module);
@@ -29,6 +30,7 @@ pub struct Module {
     /// Whether a library owns it, and not the program.
     pub in_library: bool,
     functions: Mutex<HashMap<FunctionId, Handle>>,
+    pub(super) references: Mutex<HashMap<ptx::VariableId, Handle>>,
     /// Allocated when it is first needed. Most kernels never need it.
     data: OnceLock<DeviceMemory>,
     allocating: Mutex<()>,
@@ -45,6 +47,7 @@ impl Module {
                 code,
                 in_library,
                 functions: Mutex::default(),
+                references: Mutex::default(),
                 data: OnceLock::new(),
                 allocating: Mutex::new(()),
                 knows_output: AtomicBool::new(false),
@@ -62,6 +65,7 @@ impl Module {
 
     fn forget(&self) -> Result {
         MODULES.remove(self.handle)?;
+        self.references.lock().drain().try_for_each(|(_, handle)| REFERENCES.remove(handle).map(drop))?;
         self.data.get().and_then(|data| memory::remove(data.address()));
         std::mem::take(&mut *self.functions.lock())
             .into_values()

@@ -15,7 +15,7 @@ const DEVICE: CUmemorytype = CUmemorytype::CU_MEMORYTYPE_DEVICE;
 /// The driver tells from the address.
 const EITHER: CUmemorytype = CUmemorytype::CU_MEMORYTYPE_UNIFIED;
 
-const WRONG_DIRECTION: cudaError_t = cudaError_t::cudaErrorInvalidMemcpyDirection;
+pub(super) const WRONG_DIRECTION: cudaError_t = cudaError_t::cudaErrorInvalidMemcpyDirection;
 
 both_orders! {
     cudaMemcpy | cudaMemcpyAsync(to, from, count, kind) => copy,
@@ -38,7 +38,7 @@ fn primary(ordinal: c_int) -> Result<CUcontext> {
 }
 
 /// The kinds of memory at the source and at the destination.
-fn ends(kind: cudaMemcpyKind) -> Result<(CUmemorytype, CUmemorytype)> {
+pub(super) fn ends(kind: cudaMemcpyKind) -> Result<(CUmemorytype, CUmemorytype)> {
     match kind {
         cudaMemcpyKind::cudaMemcpyHostToHost => Ok((HOST, HOST)),
         cudaMemcpyKind::cudaMemcpyHostToDevice => Ok((HOST, DEVICE)),
@@ -121,41 +121,78 @@ unsafe fn copy_3d_between_devices(parameters: *const cudaMemcpy3DPeerParms, orde
 }
 
 unsafe fn copy_3d(parameters: *const cudaMemcpy3DParms, order: Order) -> Result<()> {
-    context::enter()?;
     // SAFETY: the program passes its parameters.
-    let copy = driver_form(&unsafe { load(parameters) }?)?;
-    in_order!(order, cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DAsync_v2(&copy))
+    submit(&driver_form(&unsafe { load(parameters) }?)?, order)
 }
 
-/// The same copy, as the driver describes it.
+pub(super) fn submit(copy: &CUDA_MEMCPY3D, order: Order) -> Result<()> {
+    context::enter()?;
+    in_order!(order, cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DAsync_v2(copy))
+}
+
+/// One side of a copy: an array, or else pitched memory. Along a row, the origin counts bytes.
+#[derive(Clone, Copy)]
+pub(super) struct End {
+    pub array: Option<cudaArray_t>,
+    pub memory: cudaPitchedPtr,
+    pub origin: cudaPos,
+}
+
+/// The same copy, as the driver describes it. The runtime counts an array's texels, and the driver its bytes.
 pub(super) fn driver_form(parameters: &cudaMemcpy3DParms) -> Result<CUDA_MEMCPY3D> {
-    let cudaMemcpy3DParms { srcPos, srcPtr, dstPos, dstPtr, extent, .. } = *parameters;
-    let (source, target) = ends(parameters.kind)?;
-    if !parameters.srcArray.is_null() || !parameters.dstArray.is_null() {
-        let message = "copies of CUDA arrays are not implemented; use pitched memory";
-        return Err(explained(cudaError_t::cudaErrorNotSupported, message));
-    }
-    let is_empty = [extent.width, extent.height, extent.depth].contains(&0);
-    if !is_empty && extent.width > srcPtr.pitch.min(dstPtr.pitch) {
+    let cudaMemcpy3DParms { srcArray, srcPos, srcPtr, dstArray, dstPos, dstPtr, mut extent, kind } =
+        *parameters;
+    let mut unit = None;
+    let mut end = |array: cudaArray_t, memory: cudaPitchedPtr, mut origin: cudaPos| {
+        if array.is_null() {
+            return Ok(End { array: None, memory, origin });
+        }
+        let texel = super::array::Info::of(array)?.texel_bytes();
+        if !memory.ptr.is_null() {
+            return Err(explained(INVALID_VALUE, "a side of a copy is an array or a pointer, not both"));
+        }
+        if *unit.get_or_insert(texel) != texel {
+            return Err(explained(INVALID_VALUE, "the arrays of a copy must have texels of one size"));
+        }
+        origin.x = origin.x.saturating_mul(texel);
+        Ok(End { array: Some(array), memory, origin })
+    };
+    let sides = [end(dstArray, dstPtr, dstPos)?, end(srcArray, srcPtr, srcPos)?];
+    extent.width = extent.width.saturating_mul(unit.unwrap_or(1));
+    describe(sides, extent, kind)
+}
+
+/// A copy of so many bytes, rows and slices. An array is on the device, whatever `kind` says.
+pub(super) fn describe(
+    [to, from]: [End; 2],
+    extent: cudaExtent,
+    kind: cudaMemcpyKind,
+) -> Result<CUDA_MEMCPY3D> {
+    let (source, target) = ends(kind)?;
+    // Programs give a single row any pitch, such as zero.
+    let has_rows = extent.height.saturating_mul(extent.depth) > 1;
+    if has_rows && [to, from].iter().any(|side| side.array.is_none() && extent.width > side.memory.pitch) {
         return Err(cudaError_t::cudaErrorInvalidPitchValue);
     }
     Ok(CUDA_MEMCPY3D {
-        srcXInBytes: srcPos.x,
-        srcY: srcPos.y,
-        srcZ: srcPos.z,
-        srcMemoryType: source,
-        srcHost: srcPtr.ptr,
-        srcDevice: srcPtr.ptr as CUdeviceptr,
-        srcPitch: srcPtr.pitch,
-        srcHeight: srcPtr.ysize,
-        dstXInBytes: dstPos.x,
-        dstY: dstPos.y,
-        dstZ: dstPos.z,
-        dstMemoryType: target,
-        dstHost: dstPtr.ptr,
-        dstDevice: dstPtr.ptr as CUdeviceptr,
-        dstPitch: dstPtr.pitch,
-        dstHeight: dstPtr.ysize,
+        srcXInBytes: from.origin.x,
+        srcY: from.origin.y,
+        srcZ: from.origin.z,
+        srcMemoryType: from.array.map_or(source, |_| CUmemorytype::CU_MEMORYTYPE_ARRAY),
+        srcHost: from.memory.ptr,
+        srcDevice: from.memory.ptr as CUdeviceptr,
+        srcArray: from.array.unwrap_or_default().cast(),
+        srcPitch: from.memory.pitch,
+        srcHeight: from.memory.ysize,
+        dstXInBytes: to.origin.x,
+        dstY: to.origin.y,
+        dstZ: to.origin.z,
+        dstMemoryType: to.array.map_or(target, |_| CUmemorytype::CU_MEMORYTYPE_ARRAY),
+        dstHost: to.memory.ptr,
+        dstDevice: to.memory.ptr as CUdeviceptr,
+        dstArray: to.array.unwrap_or_default().cast(),
+        dstPitch: to.memory.pitch,
+        dstHeight: to.memory.ysize,
         WidthInBytes: extent.width,
         Height: extent.height,
         Depth: extent.depth,

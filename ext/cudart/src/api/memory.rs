@@ -57,7 +57,7 @@ fn unless_empty(size: usize, allocate: impl FnOnce(*mut *mut c_void) -> Result<(
 }
 
 /// Programs free a null pointer to have the context created.
-fn unless_null(memory: *mut c_void, free: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn unless_null(memory: *mut c_void, free: impl FnOnce() -> Result<()>) -> Result<()> {
     context::enter()?;
     if memory.is_null() { Ok(()) } else { free() }
 }

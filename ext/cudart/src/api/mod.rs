@@ -1,5 +1,8 @@
 //! The entry points, a file for each chapter of the runtime's manual.
 
+mod array;
+mod array_copy;
+mod channel;
 mod copy;
 mod device;
 mod event;
@@ -14,4 +17,5 @@ mod memory;
 mod order;
 mod properties;
 mod stream;
+mod texture;
 mod version;
