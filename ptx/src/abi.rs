@@ -21,6 +21,8 @@ pub mod module_header {
     /// Offset of the `u64` address of the context's [output buffer](super::output). It may be null
     /// until the first launch of a kernel that [prints](super::Interface::prints).
     pub const OUTPUT: u64 = 8;
+    /// Offset of the `u64` address of the program's [managed variables](crate::Data::managed), if it has any.
+    pub const MANAGED: u64 = 120;
     /// Offset of a `u32` that starts as zero. A kernel stores its fault here too, in the device's own memory,
     /// where threads that wait for the stopped one look for it.
     pub const FAULT_COPY: u64 = 128;

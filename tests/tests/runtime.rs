@@ -8,7 +8,7 @@ use zluda_tests::product::{case_names, files, launched, nvcc, output, run};
 use zluda_tests::{Case, Setup, case, environment, or_skip};
 
 const CASES: &str = "-arch=sm_80 -cudart shared -lcuda main.cpp device.cpp memory.cpp streams.cpp \
-                     per_thread.cpp plugin_host.cpp kernels.cu textures.cu";
+                     per_thread.cpp plugin_host.cpp kernels.cu managed.cu textures.cu";
 
 /// The lines that a case must leave on stderr.
 fn reports(case: &str) -> &'static [&'static str] {
@@ -36,6 +36,7 @@ fn run_case(name: &str) {
             let plugin = "-arch=sm_80 -cudart shared -shared -Xcompiler -fPIC,-fno-gnu-unique plugin.cu";
             command.env("PLUGIN", nvcc("runtime", plugin));
         }
+        "two_devices" => _ = command.env("ZE_CPU_DEVICES", "2"),
         "without_a_device" => _ = command.env("CUDA_VISIBLE_DEVICES", ""),
         "calls_during_exit" => stdout = "3\n3\npassed\n3\ncudaErrorCudartUnloading\n",
         _ => {}

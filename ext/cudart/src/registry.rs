@@ -15,7 +15,7 @@ use cuda_sys::runtime::cudaError_t;
 use parking_lot::{Mutex, RwLock};
 
 use crate::context;
-use crate::driver::output;
+use crate::driver::{output, store};
 use crate::error::{INVALID_VALUE, Result, explained};
 
 static REGISTRY: RwLock<Registry> =
@@ -57,6 +57,8 @@ struct Binary {
     library: Mutex<Option<Result<usize>>>,
     /// Those of its symbols, so that unregistering it need not search the others.
     addresses: Mutex<Vec<usize>>,
+    /// Its `__managed__` variables that have no address yet, each with the pointer through which the host uses it.
+    managed: Mutex<Vec<(usize, Arc<Symbol>)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,13 +87,25 @@ c_api::implement! {
         // SAFETY: nvcc passes a C string.
         unsafe { register(binary, Kind::Variable, shadow, name) }
     },
+    __cudaRegisterManagedVar => |binary, pointer, _, name, _, _, _, _| {
+        // SAFETY: nvcc passes a C string.
+        let symbol = unsafe { Symbol::new(binary, Kind::Variable, name) }?;
+        symbol.binary.managed.lock().push((pointer as usize, symbol.clone()));
+        Ok(())
+    },
+    __cudaInitModule => |binary| place_managed_variables(&*Binary::find(binary)?).map(|()| 1),
 }
 
 fn register_binary(wrapper: *mut c_void) -> Result<*mut *mut c_void> {
     static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
     let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-    let binary =
-        Binary { id, wrapper: wrapper as usize, library: Mutex::new(None), addresses: Mutex::default() };
+    let binary = Binary {
+        id,
+        wrapper: wrapper as usize,
+        library: Mutex::new(None),
+        addresses: Mutex::default(),
+        managed: Mutex::default(),
+    };
     REGISTRY.write().binaries.insert(id, Arc::new(binary));
     Ok(ptr::without_provenance_mut(id))
 }
@@ -102,14 +116,37 @@ unsafe fn register(
     address: *const c_char,
     name: *const c_char,
 ) -> Result<()> {
-    if name.is_null() {
-        return Err(INVALID_VALUE);
-    }
     // SAFETY: the caller passes a C string.
-    let name = unsafe { CStr::from_ptr(name) }.to_owned();
-    let mut registry = REGISTRY.write();
-    let binary = registry.binaries.get(&binary.addr()).ok_or(INVALID_VALUE)?.clone();
-    registry.add(address.addr(), Arc::new(Symbol { kind, binary, name, kernel: OnceLock::new() }));
+    let symbol = unsafe { Symbol::new(binary, kind, name) }?;
+    REGISTRY.write().add(address.addr(), symbol);
+    Ok(())
+}
+
+/// nvcc's code calls this before the host first uses a `__managed__` variable. From then on, the variable's
+/// address is also its symbol.
+fn place_managed_variables(binary: &Binary) -> Result<()> {
+    let mut waiting = binary.managed.lock();
+    while let Some((pointer, symbol)) = waiting.last() {
+        let find = |address| {
+            context::enter()?;
+            let library = binary.library()?;
+            driver!(cuLibraryGetManaged(address, ptr::null_mut(), library, symbol.name.as_ptr()))
+        };
+        let address = output(find).map_err(|error| {
+            let (name, cause) =
+                (symbol.name.to_string_lossy(), error.name().unwrap_or_default().to_string_lossy());
+            explained(
+                error,
+                format_args!(
+                    "the __managed__ variable `{name}` has no memory ({cause}), so its use will crash"
+                ),
+            )
+        })?;
+        // SAFETY: nvcc registered a pointer, which lasts as long as the binary.
+        unsafe { store(*pointer as *mut CUdeviceptr, || Ok(address)) }?;
+        REGISTRY.write().add(address as usize, symbol.clone());
+        waiting.pop();
+    }
     Ok(())
 }
 
@@ -128,6 +165,7 @@ fn unregister_binary(binary: *mut *mut c_void) -> Result<()> {
         GENERATION.fetch_add(1, Ordering::Release);
         binary
     };
+    binary.managed.lock().clear();
     let library = mem::take(&mut *binary.library.lock());
     match library {
         Some(Ok(library)) => driver!(cuLibraryUnload(library as CUlibrary)),
@@ -145,6 +183,10 @@ impl Registry {
 }
 
 impl Binary {
+    fn find(handle: *mut *mut c_void) -> Result<Arc<Self>> {
+        REGISTRY.read().binaries.get(&handle.addr()).cloned().ok_or(INVALID_VALUE)
+    }
+
     fn library(&self) -> Result<CUlibrary> {
         let mut library = self.library.lock();
         let loaded = library.unwrap_or_else(|| self.load());
@@ -180,6 +222,15 @@ impl Binary {
 }
 
 impl Symbol {
+    unsafe fn new(binary: *mut *mut c_void, kind: Kind, name: *const c_char) -> Result<Arc<Self>> {
+        if name.is_null() {
+            return Err(INVALID_VALUE);
+        }
+        // SAFETY: the caller passes a C string.
+        let name = unsafe { CStr::from_ptr(name) }.to_owned();
+        Ok(Arc::new(Self { kind, binary: Binary::find(binary)?, name, kernel: OnceLock::new() }))
+    }
+
     /// Finds a symbol, with a context ready for its use.
     fn find(address: *const c_void, kind: Kind) -> Result<Arc<Self>> {
         context::enter()?;

@@ -1,4 +1,4 @@
-//! The driver's one device: its limits, its identity and its clock.
+//! The processor as a device: its limits, its identity and its clock.
 
 use std::arch::x86_64::__cpuid_count;
 use std::env;
@@ -14,7 +14,12 @@ static DEVICE: OnceLock<Result<Device>> = OnceLock::new();
 /// The longest pattern of a fill.
 pub const FILL_PATTERN_BYTES: usize = 128;
 
+/// The most devices that the processor can appear as.
+pub const MAX_UNITS: usize = 8;
+
 pub struct Device {
+    /// How many devices it appears as. They share its cores, and each has an equal part of its memory.
+    pub units: usize,
     pub runtime: Runtime,
     pub facts: DeviceFacts,
     pub limits: Limits,
@@ -74,13 +79,33 @@ impl Device {
                 ));
             }
         };
+        let units = env::var("ZE_CPU_DEVICES").ok().filter(|value| !value.is_empty()).unwrap_or("1".into());
+        let units = units.parse().ok().filter(|count| (1..=MAX_UNITS).contains(count)).ok_or_else(|| {
+            error!(
+                ZE_RESULT_ERROR_UNINITIALIZED,
+                "ZE_CPU_DEVICES is {units:?}; set it to a number from 1 to {MAX_UNITS}"
+            )
+        })?;
         // This thread is about to get the runtime's thread-locals, which ours must not outlast.
         threads::spare_stack();
         let runtime = Runtime::start()?;
         let facts = runtime.facts()?;
         let limits = if like_gpu { Limits::GPU } else { Limits::of_processor(&facts) };
         let identity = identity(&facts, like_gpu);
-        Ok(Self { runtime, facts, limits, identity, started: Instant::now(), failure: OnceLock::new() })
+        Ok(Self {
+            units,
+            runtime,
+            facts,
+            limits,
+            identity,
+            started: Instant::now(),
+            failure: OnceLock::new(),
+        })
+    }
+
+    /// Whether one unit can use the memory of another. Most of Intel's GPUs cannot.
+    pub fn links(&self, unit: usize, peer: usize) -> bool {
+        unit == peer || !self.limits.like_gpu
     }
 
     /// Nanoseconds since the device started.

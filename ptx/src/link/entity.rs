@@ -153,7 +153,7 @@ pub struct Variable {
     pub size: u64,
     /// Its alignment in bytes.
     pub align: u32,
-    /// Whether it is `.managed`.
+    /// Whether it is `.managed`, and so lies in [`Data::managed`](super::Data::managed).
     pub managed: bool,
 }
 
@@ -208,7 +208,7 @@ impl Variable {
             offset: 0,
             size,
             align: declaration.alignment(),
-            managed: declaration.attributes.contains(&Attribute::Managed),
+            managed: space == StateSpace::Global && declaration.attributes.contains(&Attribute::Managed),
         })
     }
 }

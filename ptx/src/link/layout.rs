@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use cranelift_entity::EntityRef;
 
+use super::data::MAX_FILLED_GAP;
 use super::initializer::Initial;
 use super::symbols::Pending;
 use super::{Data, Program, Relocation, Storage, Symbol, Variable, VariableId};
@@ -18,6 +19,8 @@ struct Layout<'a> {
     program: &'a mut Program,
     /// The space whose variables are being placed.
     space: StateSpace,
+    /// Whether those are its managed ones.
+    managed: bool,
     references: Vec<Reference>,
     /// The variables of the enclosing blocks, while a body is read.
     scopes: Vec<HashMap<Name, VariableId>>,
@@ -37,7 +40,7 @@ pub(super) fn lay_out(program: &mut Program, pending: Pending) -> Result<(), Err
     let bodies = bodies.collect::<Result<Vec<_>, Error>>()?;
     let mut references = Vec::new();
     for space in [StateSpace::Const, StateSpace::Global] {
-        let mut layout = Layout { program, space, references, scopes: Vec::new() };
+        let mut layout = Layout { program, space, managed: false, references, scopes: Vec::new() };
         outside_bodies.iter().try_for_each(|&id| layout.place(id, pending.initializers.get(&id)))?;
         bodies.iter().try_for_each(|(body, source)| layout.place_block(body, *source))?;
         references = layout.references;
@@ -46,12 +49,28 @@ pub(super) fn lay_out(program: &mut Program, pending: Pending) -> Result<(), Err
         }
     }
 
+    let size = program.data.size;
+    let managed: Vec<_> = outside_bodies.into_iter().filter(|&id| program[id].managed).collect();
+    if let Some(align) = managed.iter().map(|&id| program[id].align).max() {
+        // The gap keeps a chunk of initial bytes from spanning both allocations.
+        let start = (size + MAX_FILLED_GAP + 1).next_multiple_of(align.into());
+        program.data.size = start;
+        let mut layout =
+            Layout { program, space: StateSpace::Global, managed: true, references, scopes: Vec::new() };
+        managed.iter().try_for_each(|&id| layout.place(id, pending.initializers.get(&id)))?;
+        references = layout.references;
+        program.data.managed = start..std::mem::replace(&mut program.data.size, size);
+    } else {
+        program.data.managed = size..size;
+    }
+
     let mut offsets = Data { chunks: std::mem::take(&mut program.data.chunks), ..Data::default() };
     for Reference { mut place, variable, is_offset } in references {
         place.target = place.target.wrapping_add(program.variables[variable].offset);
+        place.managed = program.variables[variable].managed;
         if is_offset { &mut offsets } else { &mut program.data }.relocations.push(place);
     }
-    program.data.chunks = offsets.relocated(0).collect();
+    program.data.chunks = offsets.relocated(0, 0).collect();
     Ok(())
 }
 
@@ -68,7 +87,10 @@ impl Layout<'_> {
                     let first = *self.program.body_variables.entry(variable.name.span).or_insert(next);
                     for (id, name) in (first.index()..).map(VariableId::new).zip(variable.names()) {
                         if first == next {
-                            self.program.variables.push(Variable::new(name.clone(), variable)?);
+                            // The host has no name for it, so it need not share it.
+                            self.program
+                                .variables
+                                .push(Variable { managed: false, ..Variable::new(name.clone(), variable)? });
                         }
                         self.scopes.last_mut().expect("pushed above").insert(name.node, id);
                         self.place(id, Initial::of(variable, source).as_ref())?;
@@ -82,8 +104,10 @@ impl Layout<'_> {
     }
 
     fn place(&mut self, id: VariableId, initial: Option<&Initial>) -> Result<(), Error> {
-        let Variable { space, storage, ty, mut size, align, span, .. } = self.program[id];
-        let (Storage::Data, Some(scalar), true) = (storage, ty.scalar(), space == self.space) else {
+        let Variable { space, storage, ty, mut size, align, span, managed, .. } = self.program[id];
+        let (Storage::Data, Some(scalar), true) =
+            (storage, ty.scalar(), (space, managed) == (self.space, self.managed))
+        else {
             return Ok(());
         };
         let start = self.program.data.size.next_multiple_of(align.into());
@@ -129,8 +153,12 @@ impl Layout<'_> {
                 let fits = ty.class() != TypeClass::Float
                     && if byte.is_some() { ty.bytes() == 1 } else { matches!(ty.bytes(), 4 | 8) };
                 let first = byte.map_or(0, usize::from);
-                let place =
-                    Relocation { offset, target: addend as u64, bytes: first..first + ty.bytes() as usize };
+                let place = Relocation {
+                    offset,
+                    target: addend as u64,
+                    managed: false,
+                    bytes: first..first + ty.bytes() as usize,
+                };
                 fits.then(|| self.address(&name, place, generic, source)).transpose()?
             }
             InitialValue::Field { .. } => None,

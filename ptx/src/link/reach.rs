@@ -127,6 +127,9 @@ impl Program {
                     let Variable { space, ty, storage, offset, size, align, managed, name: _, span: _ } =
                         &self[id];
                     add(&format!("{space} {ty} {storage:?} {offset} {size} {align} {managed}"));
+                    if *managed {
+                        add(&self.data.managed.start.to_string());
+                    }
                 }
             }
         }

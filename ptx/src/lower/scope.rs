@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::operand::ir_type;
 use super::{Lowering, Origin, Result, legacy};
-use crate::ir::{Block, Frame, Input, SlotData, Space, Type, Value, Variable};
+use crate::abi::module_header;
+use crate::ir::{Access, Block, Frame, Input, SlotData, Space, Type, Value, Variable};
 use crate::syntax::ast::{self, Name, ScalarType, Signature, Spanned, StateSpace, Statement};
 use crate::{Error, FunctionId, Storage, Symbol, VariableId};
 
@@ -181,7 +182,12 @@ impl<'a> Lowering<'a> {
                 return Err(Error::unsupported(format!("`{name}` is declared, but no module defines it")));
             }
         };
-        let base = self.start_of(base);
+        let (mut base, mut offset) = (self.start_of(base), offset);
+        if variable.managed && variable.storage == Storage::Data {
+            let field = self.add(base, module_header::MANAGED);
+            base = self.load(Access::weak(Space::Global), field, Type::I64);
+            offset -= self.program.data().managed.start;
+        }
         Ok(Place { declared: variable.space, space, base, offset, size, element_size: variable.ty.size() })
     }
 

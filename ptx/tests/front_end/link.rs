@@ -12,7 +12,7 @@ const BASE: u64 = 0x7f12_3456_ff00;
 /// A variable's initial bytes, with the data at [`BASE`].
 fn contents(program: &Program, variable: &Variable) -> Vec<u8> {
     let mut memory = vec![0; program.data().size as usize];
-    for chunk in program.data().relocated(BASE) {
+    for chunk in program.data().relocated(BASE, 0) {
         memory[chunk.offset as usize..][..chunk.bytes.len()].copy_from_slice(&chunk.bytes);
     }
     memory[variable.offset as usize..][..variable.size as usize].to_vec()

@@ -21,7 +21,7 @@ fn exercise(bytes: &[u8]) -> bool {
         for kernel in program.kernels() {
             assert_eq!(program.fingerprint(kernel).is_ok(), program.resources(kernel).is_ok());
         }
-        assert_eq!(program.data().relocated(1 << 40).count(), program.data().chunks.len());
+        assert_eq!(program.data().relocated(1 << 40, 1 << 41).count(), program.data().chunks.len());
     }
     parsed.is_ok()
 }

@@ -7,7 +7,9 @@ use cuda_sys::driver::*;
 use zluda_tests::cuda::{Buffer, Module, attribute};
 use zluda_tests::{Case, Setup, case, cu, get, ok};
 
+use crate::managed::{MANAGED, managed};
 use crate::support::*;
+use crate::virtual_memory;
 
 pub fn cases() -> Vec<Case> {
     ["dg2", "mtl", "bmg"]
@@ -45,6 +47,15 @@ fn launches_copies_and_events_complete() {
     ok!(cuMemcpyDtoHAsync_v2(own.as_mut_ptr().cast(), values.address, 20000, null_mut()));
     ok!(cuMemHostUnregister(own.as_mut_ptr().cast()));
     ok!(cuMemFree_v2(get!(|address| cuMemAlloc_v2(address, 4 << 30))));
+    let shared = managed(1 << 20);
+    ok!(cuMemPrefetchAsync(shared, 1 << 20, 0, first));
+    module.kernel("affine").on(first).launch(4, 256, &[&shared, &2u32, &1u32]);
+    Module::load(MANAGED).kernel("accumulate").launch(1, 1, &[]);
+    ok!(cuMemFreeAsync(get!(|address| cuMemAllocAsync(address, 100, first)), first));
+    ok!(cuCtxSynchronize());
+    // The simulated device cannot map, and reserves no more than the host has.
+    ok!(cuMemRelease(virtual_memory::create(virtual_memory::granule())));
+    ok!(cuMemAddressFree(virtual_memory::reserve(1 << 30), 1 << 30));
     drop(values);
     ok!(cuDevicePrimaryCtxReset_v2(0));
 }

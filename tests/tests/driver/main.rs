@@ -13,10 +13,13 @@ mod launch;
 mod library;
 mod link;
 mod log;
+mod managed;
 mod memory;
 mod module;
 mod output;
+mod peers;
 mod platform;
+mod pool;
 mod process;
 mod specialise;
 mod spy;
@@ -25,6 +28,7 @@ mod support;
 mod texture;
 mod validation;
 mod variants;
+mod virtual_memory;
 
 use std::process::ExitCode;
 
@@ -42,7 +46,11 @@ fn main() -> ExitCode {
         launch::cases(),
         library::cases(),
         link::cases(),
+        managed::cases(),
         memory::cases(),
+        peers::cases(),
+        pool::cases(),
+        virtual_memory::cases(),
         module::cases(),
         output::cases(),
         process::cases(),

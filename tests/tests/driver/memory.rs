@@ -25,7 +25,18 @@ pub fn cases() -> Vec<Case> {
     ]
 }
 
-fn free_bytes() -> usize {
+pub const HOST: CUmemLocation = CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST, id: 0 };
+
+pub fn on_device(id: CUdevice) -> CUmemLocation {
+    CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id }
+}
+
+#[track_caller]
+pub fn pointer_attribute(which: P, address: CUdeviceptr) -> u64 {
+    get!(|value| cuPointerGetAttribute(<*mut u64>::cast(value), which, address))
+}
+
+pub fn free_bytes() -> usize {
     context();
     get!(|free| cuMemGetInfo_v2(free, &mut 0))
 }

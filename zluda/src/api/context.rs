@@ -13,6 +13,7 @@ use crate::runtime::context::{CONTEXTS, Context};
 use crate::runtime::device::Device;
 use crate::runtime::event::Event;
 use crate::runtime::handle::Handle;
+use crate::runtime::pool::registry::release_excess;
 use crate::runtime::{current, platform};
 
 super::entry_points! {
@@ -199,7 +200,7 @@ fn synchronize_current() -> Result {
 
 fn synchronize(context: CUcontext) -> Result {
     // After a failure this still waits, so that what the other kernels print is not lost.
-    given_or_current(context)?.synchronize()
+    given_or_current(context)?.synchronize().map(|()| release_excess())
 }
 
 fn record_event(context: Arc<Context>, event: Arc<Event>) -> Result {

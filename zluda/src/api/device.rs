@@ -1,10 +1,10 @@
 //! Finding and describing devices.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int};
 
 use cuda_sys::driver::*;
 
-use super::convert::{self, Out, store_text};
+use super::convert::{Out, store_text};
 use crate::error::{Error, Result};
 use crate::runtime::config::CONFIG;
 use crate::runtime::device::Device;
@@ -22,7 +22,6 @@ super::entry_points! {
     cuDeviceGetPCIBusId => pci_address(out, room, device),
     cuDeviceGetByPCIBusId => by_pci_address(out, address),
     cuDeviceGetExecAffinitySupport => affinity_support(out, kind, device),
-    cuDeviceGetHostAtomicCapabilities => host_atomics(out, operations, count, device),
     cuDeviceCanAccessPeer => can_access_peer(out, device, peer),
     cuDeviceGetP2PAttribute => peer_attribute(out, which, device, peer),
 }
@@ -98,23 +97,6 @@ fn parse_pci_address(text: &str) -> Option<[u32; 4]> {
     Some([number(domain)?, number(bus)?, number(slot)?, number(function)?])
 }
 
-/// As the device's attributes say, no operation is atomic between it and the host.
-unsafe fn host_atomics(
-    out: *mut c_uint,
-    operations: *const CUatomicOperation,
-    count: c_uint,
-    _device: &Device,
-) -> Result {
-    // SAFETY: the caller vouches for both arrays.
-    unsafe {
-        let operations = convert::slice(operations, count as usize)?;
-        if count == 0 || operations.iter().any(|one| one.0 >= CUatomicOperation::CU_ATOMIC_OPERATION_MAX.0) {
-            return Err(Error::INVALID_VALUE);
-        }
-        convert::store(out, operations.len(), &vec![0; operations.len()]).map(drop)
-    }
-}
-
 fn affinity_support(out: Out<c_int>, _kind: CUexecAffinityType, _device: &Device) -> Result {
     out.set(0)
 }
@@ -130,8 +112,11 @@ fn peer_attribute(out: Out<c_int>, which: CUdevice_P2PAttribute, device: &Device
     }
     match which {
         A::CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED => can_access_peer(out, device, peer),
+        A::CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED => {
+            out.set(device.ze.shares_atomics_with(&peer.ze)?.into())
+        }
         A::CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK
-        | A::CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED
+        | A::CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED
         | A::CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED => out.set(0),
         _ => Err(Error::INVALID_VALUE),
     }

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::runtime::current;
 use crate::runtime::event::{EVENTS, Event};
 use crate::runtime::handle::Handle;
+use crate::runtime::pool::registry::release_excess;
 use crate::runtime::stream::Stream;
 
 super::entry_points! {
@@ -47,7 +48,7 @@ fn query(event: Arc<Event>) -> Result {
 }
 
 fn synchronize(event: Arc<Event>) -> Result {
-    event.synchronize()
+    event.synchronize().map(|()| release_excess())
 }
 
 fn elapsed(milliseconds: Out<f32>, start: Arc<Event>, end: Arc<Event>) -> Result {

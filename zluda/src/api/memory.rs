@@ -15,7 +15,7 @@ super::entry_points! {
     cuMemGetInfo_v2 => totals(free_bytes, total_bytes),
     cuMemAlloc_v2 => allocate(out, size),
     cuMemAllocPitch_v2 => allocate_pitched(out, pitch, width, height, element),
-    cuMemFree_v2 => free(address; "device", |backing| matches!(backing, Backing::Device(_))),
+    cuMemFree_v2 => free(address; "device", Backing::is_freed_as_device_memory),
     cuMemGetAddressRange_v2 => range(start, size, address),
     cuMemAllocHost_v2 => allocate_pinned(out, size; 0),
     cuMemHostAlloc => allocate_pinned(out, size, flags),

@@ -5,6 +5,8 @@
 //! A function is `unsafe` if it takes a raw pointer, which must then be as CUDA's manual requires.
 
 mod array;
+mod atomics;
+mod batch;
 mod context;
 mod convert;
 mod copy;
@@ -17,18 +19,22 @@ mod launch;
 mod launch_attribute;
 mod library;
 mod link;
+mod location;
 mod log;
+mod managed;
 mod memory;
 mod module;
 mod occupancy;
 mod platform;
 mod pointer;
+mod pool;
 mod primary;
 mod reference;
 mod staged_launch;
 mod status;
 mod stream;
 mod texture;
+mod virtual_memory;
 
 /// `cuName | olderName => function(the C parameters; further arguments),`
 macro_rules! entry_points {

@@ -8,8 +8,8 @@ use cuda_sys::driver::*;
 
 use super::convert::{self, FromC};
 use crate::error::{Error, Result, require};
-use crate::runtime::memory::{self, Allocation};
-use crate::runtime::platform;
+use crate::runtime::memory::{self, Allocation, Backing, Residence};
+use crate::runtime::{current, platform, virtual_memory};
 
 super::entry_points! {
     cuPointerGetAttribute => attribute(out, which, address),
@@ -28,6 +28,7 @@ impl Value {
     fn of(which: Attribute, address: u64, allocation: Option<&Allocation>) -> Result<Self> {
         let narrow = |value: fn(&Allocation) -> u32| Self::Narrow(allocation.map_or(0, value));
         let wide = |value: &dyn Fn(&Allocation) -> u64| Self::Wide(allocation.map_or(0, value));
+        let range = || virtual_memory::reservation(address).or(allocation.map(|found| found.range.clone()));
         Ok(match which {
             Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => wide(&|allocation| allocation.context.0 as u64),
             Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE => {
@@ -40,29 +41,42 @@ impl Value {
                 wide(&|allocation| if allocation.is_mapped() { address } else { 0 })
             }
             Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER => {
-                wide(&|allocation| if allocation.is_on_host() { address } else { 0 })
+                wide(&|allocation| if allocation.residence() == Residence::Device { 0 } else { address })
             }
             Attribute::CU_POINTER_ATTRIBUTE_SYNC_MEMOPS => {
                 narrow(|allocation| allocation.synchronous.load(Ordering::Relaxed).into())
             }
-            Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID | Attribute::CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => {
-                wide(&|allocation| allocation.id)
+            Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID => wide(&|allocation| allocation.id),
+            Attribute::CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => {
+                wide(&|allocation| allocation.mapping().map_or(allocation.id, |mapping| mapping.physical.id))
             }
             Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Self::Narrow(
                 allocation.map_or(CU_DEVICE_INVALID, |allocation| allocation.device.ordinal) as u32,
             ),
-            Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
-            | Attribute::CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => wide(&|allocation| allocation.range.start),
-            Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE | Attribute::CU_POINTER_ATTRIBUTE_MAPPING_SIZE => {
-                wide(&|allocation| allocation.size() as u64)
+            Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => {
+                Self::Wide(range().map_or(0, |range| range.start))
             }
+            Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => {
+                Self::Wide(range().map_or(0, |range| range.end - range.start))
+            }
+            Attribute::CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => wide(&|allocation| allocation.range.start),
+            Attribute::CU_POINTER_ATTRIBUTE_MAPPING_SIZE => wide(&|allocation| allocation.size() as u64),
             Attribute::CU_POINTER_ATTRIBUTE_MAPPED => narrow(|allocation| allocation.is_mapped().into()),
             Attribute::CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => narrow(access),
-            Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED
-            | Attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE
+            Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => {
+                narrow(|allocation| (allocation.residence() == Residence::Managed).into())
+            }
+            Attribute::CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE
+            | Attribute::CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE
             | Attribute::CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE => Self::Narrow(0),
-            Attribute::CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES
-            | Attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => Self::Wide(0),
+            Attribute::CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => Self::Wide(0),
+            Attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => wide(&|allocation| match &allocation.backing {
+                Backing::Pooled(block) => block.pool.handle.0 as u64,
+                _ => 0,
+            }),
+            Attribute::CU_POINTER_ATTRIBUTE_P2P_TOKENS => {
+                return Err(Error::NOT_SUPPORTED.because("other PCI devices cannot be given device memory"));
+            }
             _ => {
                 return Err(
                     Error::INVALID_VALUE.because(format_args!("pointers have no attribute {}", which.0))
@@ -82,18 +96,24 @@ impl Value {
     }
 }
 
+/// That of the current context's device.
 fn access(allocation: &Allocation) -> u32 {
-    use CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS as Access;
-    match (allocation.is_mapped(), allocation.flags & CU_MEMHOSTREGISTER_READ_ONLY != 0) {
-        (false, _) => Access::CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE.0,
-        (true, true) => Access::CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ.0,
-        (true, false) => Access::CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE.0,
-    }
+    allocation.access(current::any_context().map_or(allocation.device, |context| context.device)) as u32
 }
 
 unsafe fn attribute(out: *mut c_void, which: Attribute, address: CUdeviceptr) -> Result {
     platform::devices()?;
-    let value = Value::of(which, address, Some(&*memory::find(address).ok_or(Error::INVALID_VALUE)?))?;
+    let allocation = memory::find(address);
+    let fits_reservation = matches!(
+        which,
+        Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
+            | Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE
+            | Attribute::CU_POINTER_ATTRIBUTE_MAPPED
+    );
+    if allocation.is_none() && !(fits_reservation && virtual_memory::reservation(address).is_some()) {
+        return Err(Error::INVALID_VALUE);
+    }
+    let value = Value::of(which, address, allocation.as_deref())?;
     let is_pointer = matches!(
         which,
         Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER | Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER

@@ -12,6 +12,7 @@ use crate::error::{Error, Result, require};
 use crate::runtime::current;
 use crate::runtime::event::Event;
 use crate::runtime::handle::Handle;
+use crate::runtime::pool::registry::release_excess;
 use crate::runtime::stream::{Role, Stream};
 use crate::ze::Priority;
 
@@ -59,7 +60,7 @@ fn query(stream: Stream) -> Result {
 }
 
 fn synchronize(stream: Stream) -> Result {
-    stream.synchronize()
+    stream.synchronize().map(|()| release_excess())
 }
 
 fn wait_event(stream: Stream, event: Arc<Event>, flags: c_uint) -> Result {

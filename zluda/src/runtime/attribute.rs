@@ -4,6 +4,7 @@ use cuda_sys::driver::CUdevice_attribute as A;
 
 use super::config::CONFIG;
 use super::device::{Device, Limits};
+use super::{managed, virtual_memory};
 use crate::error::{Error, Result};
 
 pub(super) const LAST: u32 = A::CU_DEVICE_ATTRIBUTE_MAX.0 - 1;
@@ -65,6 +66,18 @@ impl Device {
             A::CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID => ze.pci.device.into(),
             A::CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID => self.ordinal as u64,
             A::CU_DEVICE_ATTRIBUTE_NUMA_ID | A::CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID => return Ok(-1),
+
+            A::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
+            | A::CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED
+            | A::CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED => 1,
+            A::CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => {
+                virtual_memory::granularity(self).is_ok().into()
+            }
+            A::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY => managed::capabilities(self)?.usable.into(),
+            A::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => {
+                managed::capabilities(self)?.concurrent.into()
+            }
+            A::CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED => ze.host_memory.concurrent_atomics.into(),
 
             A::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED
             | A::CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED

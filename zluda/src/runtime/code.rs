@@ -13,12 +13,14 @@ use super::compile::{self, Variants};
 use super::config::CONFIG;
 use super::device::Device;
 use super::image::Image;
-use super::platform;
 use super::texture::binding::Uses;
+use super::{managed, platform};
 use crate::error::{Error, Result, require};
 
 pub struct Code {
     pub program: Program,
+    /// Made with the data of the first module.
+    pub(super) managed: Mutex<Option<managed::Variables>>,
     entries: Mutex<HashMap<FunctionId, Weak<Entry>>>,
 }
 
@@ -30,7 +32,7 @@ impl Code {
         })?;
         // Whatever keeps a whole module from loading is a failure of the JIT to CUDA.
         let program = program.map_err(|error| Error { code: Error::INVALID_PTX.code, ..error.into() })?;
-        Ok(Arc::new(Self { program, entries: Mutex::default() }))
+        Ok(Arc::new(Self { program, managed: Mutex::default(), entries: Mutex::default() }))
     }
 
     pub fn find_kernel(&self, name: &CStr) -> Result<FunctionId> {

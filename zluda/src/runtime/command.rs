@@ -1,5 +1,6 @@
 //! Work for a stream, as a value that can be held back, or stored and submitted again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::cooperative::Workspace;
@@ -17,6 +18,8 @@ pub enum Command<'a> {
     /// With the buffer that it reads, if its source was staged.
     Copy(Transfer, Option<Arc<Scratch>>),
     Fill(Fill),
+    /// Of managed memory, to the stream's device.
+    Prefetch(Range<u64>),
     Launch(Launch<'a>),
     Signal(Arc<Marker>),
     Wait(Arc<Marker>),
@@ -54,6 +57,7 @@ impl Command<'_> {
         match self {
             Self::Copy(transfer, source) => Command::Copy(transfer, source),
             Self::Fill(fill) => Command::Fill(fill),
+            Self::Prefetch(bytes) => Command::Prefetch(bytes),
             Self::Launch(launch) => Command::Launch(launch.into_owned()),
             Self::Signal(marker) => Command::Signal(marker),
             Self::Wait(marker) => Command::Wait(marker),
@@ -79,6 +83,7 @@ impl Command<'_> {
                 transfer.append(list)
             }
             Self::Fill(fill) => fill.append(list),
+            Self::Prefetch(bytes) => Ok(list.prefetch(bytes.start, (bytes.end - bytes.start) as usize)?),
             Self::Launch(launch) => launch.append(list, in_use),
             Self::Signal(marker) => marker.append_signal(list),
             Self::Wait(marker) => {

@@ -237,6 +237,9 @@ impl Context {
     }
 
     pub fn enable_peer(&self, peer: &Self) -> Result {
+        if self.id == peer.id {
+            return Err(Error::INVALID_CONTEXT);
+        }
         if !self.device.has_peer(peer.device)? {
             return Err(CUresult::CUDA_ERROR_PEER_ACCESS_UNSUPPORTED.into());
         }

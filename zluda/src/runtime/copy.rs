@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::command::Command;
 use super::device::{Device, Limits};
+use super::memory::Allocation;
 use super::stream::Stream;
-use super::{memory, registration};
+use super::{detour, memory, registration};
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -129,6 +130,7 @@ struct Side {
     place: Place,
     bytes: Range<u64>,
     needs_wait: bool,
+    allocation: Option<Arc<Allocation>>,
 }
 
 impl Side {
@@ -141,12 +143,12 @@ impl Side {
         };
         let Some(allocation) = allocation else {
             require!(region.address != 0, "the {role} is a null pointer");
-            return Ok(Self { place: Place::Pageable, bytes, needs_wait: true });
+            return Ok(Self { place: Place::Pageable, bytes, needs_wait: true, allocation: None });
         };
         allocation.check_access(role, region.address, span, device)?;
         let on_host = if allocation.is_mapped() { Place::Pinned } else { Place::Pageable };
         let place = if allocation.is_on_host() { on_host } else { Place::Device };
-        Ok(Self { place, bytes, needs_wait: allocation.needs_wait() })
+        Ok(Self { place, bytes, needs_wait: allocation.needs_wait(), allocation: Some(allocation) })
     }
 
     fn crosses_import(&self) -> bool {
@@ -163,8 +165,19 @@ pub unsafe fn copy(stream: &Stream, mut transfer: Transfer, [to, from]: [Claim; 
     if transfer.extent.contains(&0) {
         return context.health.check();
     }
-    let to = Side::locate("destination", transfer.to, to, transfer.extent, context.device)?;
-    let from = Side::locate("source", transfer.from, from, transfer.extent, context.device)?;
+    let owners = [
+        detour::owner(transfer.to.address, context.device)?,
+        detour::owner(transfer.from.address, context.device)?,
+    ];
+    let [writer, reader] = owners.map(|owner| owner.unwrap_or(context.device));
+    let to = Side::locate("destination", transfer.to, to, transfer.extent, writer)?;
+    let from = Side::locate("source", transfer.from, from, transfer.extent, reader)?;
+    if let Some(allocation) = &to.allocation {
+        allocation.check_writable(to.bytes.start, to.bytes.end - to.bytes.start, writer)?;
+    }
+    if owners.iter().any(Option::is_some) {
+        return detour::copy(stream, transfer, [writer, reader]);
+    }
     let source_size = (from.bytes.end - from.bytes.start) as usize;
     let may_return = mode == Mode::Asynchronous || !(to.needs_wait || from.needs_wait);
     match (to.place, from.place) {

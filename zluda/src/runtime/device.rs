@@ -79,29 +79,36 @@ impl Device {
         Ok(self.ordinal != other.ordinal && self.ze.can_access(&other.ze)?)
     }
 
+    /// Whether it is `other`, or can use its memory.
+    pub fn can_reach(&self, other: &Self) -> Result<bool> {
+        Ok(self.ordinal == other.ordinal || self.has_peer(other)?)
+    }
+
     /// Memory that this process has not allocated. Level Zero's core does not tell what others use.
     pub fn free_bytes(&self) -> u64 {
         self.ze.memory_bytes - self.allocated.load(Ordering::Relaxed)
     }
 
     pub fn allocate(&'static self, size: usize, align: usize) -> Result<DeviceMemory> {
+        Ok(DeviceMemory {
+            _charge: self.charge(size)?,
+            memory: ze::Memory::on_device(&self.ze, size, align)?,
+        })
+    }
+
+    pub(super) fn charge(&'static self, size: usize) -> Result<Charge> {
         let grow = |used: u64| used.checked_add(size as u64).filter(|&used| used <= self.ze.memory_bytes);
         self.allocated
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow)
             .map_err(|_| Error::OUT_OF_MEMORY)?;
-        let memory = ze::Memory::on_device(&self.ze, size, align).inspect_err(|_| self.release(size))?;
-        Ok(DeviceMemory { device: self, memory })
-    }
-
-    fn release(&self, size: usize) {
-        self.allocated.fetch_sub(size as u64, Ordering::Relaxed);
+        Ok(Charge { device: self, size })
     }
 }
 
 /// Memory that counts against its device's total.
 pub struct DeviceMemory {
-    device: &'static Device,
     memory: ze::Memory,
+    _charge: Charge,
 }
 
 impl DeviceMemory {
@@ -110,8 +117,14 @@ impl DeviceMemory {
     }
 }
 
-impl Drop for DeviceMemory {
+/// Bytes that count against a device's total until it is dropped.
+pub struct Charge {
+    device: &'static Device,
+    size: usize,
+}
+
+impl Drop for Charge {
     fn drop(&mut self) {
-        self.device.release(self.memory.size());
+        self.device.allocated.fetch_sub(self.size as u64, Ordering::Relaxed);
     }
 }

@@ -2,8 +2,8 @@
 
 use super::command::Command;
 use super::copy::{Mode, Region, Transfer};
-use super::memory;
 use super::stream::Stream;
+use super::{detour, memory};
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -35,8 +35,13 @@ impl Fill {
         let width = columns.checked_mul(value_bytes).ok_or(Error::INVALID_VALUE)?;
         let span = to.span("destination", [width, rows, 1])?;
         let allocation = memory::expect("destination", to.address)?;
-        allocation.check_access("destination", to.address, span, stream.context.device)?;
-        if mode == Mode::Synchronous && allocation.needs_wait() {
+        let owner = detour::owner(to.address, stream.context.device)?;
+        let device = owner.unwrap_or(stream.context.device);
+        allocation.check_access("destination", to.address, span, device)?;
+        allocation.check_writable(to.address, span, device)?;
+        if owner.is_some() {
+            detour::run(stream, device, |list| self.append(list))
+        } else if mode == Mode::Synchronous && allocation.needs_wait() {
             stream.run(Command::Fill(self))
         } else {
             stream.submit(Command::Fill(self))

@@ -62,7 +62,7 @@ impl Function {
             processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
             small_allocations: !device.ze.is_gpu
                 && memory::are_all_small()
-                && self.entry.code.program.data().size < LARGE_ALLOCATION,
+                && self.entry.code.program.data().managed.end < LARGE_ALLOCATION,
             textures,
             ..Options::default()
         };

@@ -15,6 +15,8 @@ pub enum Kind {
     Context = 1,
     Stream,
     Event,
+    Pool,
+    Physical,
     Module,
     Function,
     Library,

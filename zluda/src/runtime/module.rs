@@ -17,6 +17,7 @@ use super::device::DeviceMemory;
 use super::fill::Fill;
 use super::function::{FUNCTIONS, Function};
 use super::handle::{Handle, Kind, Table};
+use super::managed::Variables;
 use super::memory::{self, Backing};
 use super::texture::reference::REFERENCES;
 use crate::error::{Error, Result};
@@ -93,7 +94,11 @@ impl Module {
 
     pub fn variable(&self, name: &CStr) -> Result<Range<u64>> {
         let variable = self.code.program.variable(&name.to_string_lossy()).ok_or(Error::NOT_FOUND)?;
-        let start = self.data()? + variable.offset;
+        let data = self.data()?;
+        let start = match variable.managed {
+            true => self.managed(data)? + (variable.offset - self.code.program.data().managed.start),
+            false => data + variable.offset,
+        };
         Ok(start..start + variable.size)
     }
 
@@ -109,16 +114,38 @@ impl Module {
         let (context, layout) = (&self.context, self.code.program.data());
         let data = context.device.allocate(layout.size as usize, layout.align as usize)?;
         let address = data.address();
-        context.run(Command::Fill(Fill::zeros(address, layout.size as usize)))?;
+        let managed = self.managed(address)?;
+        self.initialize(address, 0..layout.size, [address, managed])?;
+        if managed != 0 {
+            context.upload(address + module_header::MANAGED, &managed.to_le_bytes())?;
+        }
         context.upload(
             address + module_header::FAULT_WORD,
             &context.health.fault_word_address().to_le_bytes(),
         )?;
-        layout
-            .relocated(address)
-            .try_for_each(|chunk| context.upload(address + chunk.offset, &chunk.bytes))?;
         memory::insert(context, address, layout.size as usize, Backing::Module, 0);
         Ok(self.data.get_or_init(|| data).address())
+    }
+
+    /// The address of the managed variables, or zero. If their initial values point to others, it is into `data`.
+    fn managed(&self, data: u64) -> Result<u64> {
+        let layout = self.code.program.data();
+        let mut shared = self.code.managed.lock();
+        if shared.is_none() && !layout.managed.is_empty() {
+            let size = (layout.managed.end - layout.managed.start) as usize;
+            let variables = Variables::new(self.context.device, size, layout.align as usize)?;
+            self.initialize(variables.0, layout.managed.clone(), [data, variables.0])?;
+            *shared = Some(variables);
+        }
+        Ok(shared.as_ref().map_or(0, |variables| variables.0))
+    }
+
+    /// Writes the initial values of these offsets to `address`.
+    fn initialize(&self, address: u64, offsets: Range<u64>, [data, managed]: [u64; 2]) -> Result {
+        self.context.run(Command::Fill(Fill::zeros(address, (offsets.end - offsets.start) as usize)))?;
+        let chunks = self.code.program.data().relocated(data, managed);
+        let mut own = chunks.filter(|chunk| offsets.contains(&chunk.offset));
+        own.try_for_each(|chunk| self.context.upload(address + (chunk.offset - offsets.start), &chunk.bytes))
     }
 
     /// Readies the module for a kernel that prints.

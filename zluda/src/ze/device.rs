@@ -2,7 +2,7 @@
 
 use level_zero_sys::*;
 
-use super::{Driver, Error, Raw, Result, Type, call, enumerate, text};
+use super::{Driver, Error, MemoryAccess, Raw, Result, Type, call, enumerate, text};
 
 pub struct Device {
     pub driver: &'static Driver,
@@ -33,6 +33,11 @@ pub struct Device {
     pub memory_clock_mhz: u32,
     pub memory_bus_bits: u32,
     pub cache_bytes: usize,
+    pub host_memory: MemoryAccess,
+    /// Memory that migrates between the host and this device.
+    pub shared_memory: MemoryAccess,
+    /// Memory that migrates between the host and all devices.
+    pub cross_device_memory: MemoryAccess,
     pub(super) max_allocation_bytes: u64,
     pub timestamp_hz: u64,
     pub timestamp_bits: u32,
@@ -57,7 +62,7 @@ impl Device {
         Ok(Self::general(api, handle)?.type_ == ze_device_type_t::ZE_DEVICE_TYPE_GPU)
     }
 
-    pub(super) fn new(driver: &'static Driver, handle: ze_device_handle_t) -> Result<Self> {
+    pub(super) fn new(driver: &'static Driver, handle: ze_device_handle_t, index: u32) -> Result<Self> {
         let api = driver.api;
         let general = Self::general(api, handle)?;
         let mut compute = blank!(ze_device_compute_properties_t, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES);
@@ -65,11 +70,15 @@ impl Device {
         let mut pci = blank!(ze_pci_ext_properties_t, ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES);
         let memory = blank!(ze_device_memory_properties_t, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
         let cache = blank!(ze_device_cache_properties_t, ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES);
+        let mut access =
+            blank!(ze_device_memory_access_properties_t, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES);
         // SAFETY: the handle came from `zeDeviceGet`, and each pointer leads to what its call asks for.
         let (memories, caches) = unsafe {
             call!(api, zeDeviceGetComputeProperties(handle, &mut compute))?;
             call!(api, zeDeviceGetModuleProperties(handle, &mut module))?;
-            // A device that is on no PCI bus keeps the address zero.
+            call!(api, zeDeviceGetMemoryAccessProperties(handle, &mut access))?;
+            // A device that is on no PCI bus keeps this address, since programs tell devices apart by it.
+            pci.address.device = index;
             let _ = api.zeDevicePciGetPropertiesExt(handle, &mut pci);
             (
                 enumerate(memory, |count, all| call!(api, zeDeviceGetMemoryProperties(handle, count, all)))?,
@@ -103,6 +112,9 @@ impl Device {
             memory_clock_mhz: memories.first().map_or(0, |memory| memory.maxClockRate),
             memory_bus_bits: memories.first().map_or(0, |memory| memory.maxBusWidth),
             cache_bytes: caches.iter().map(|cache| cache.cacheSize).max().unwrap_or(0),
+            host_memory: MemoryAccess::new(access.hostAllocCapabilities),
+            shared_memory: MemoryAccess::new(access.sharedSingleDeviceAllocCapabilities),
+            cross_device_memory: MemoryAccess::new(access.sharedCrossDeviceAllocCapabilities),
             max_allocation_bytes: general.maxMemAllocSize,
             timestamp_hz: general.timerResolution,
             timestamp_bits: general.timestampValidBits,
@@ -136,5 +148,13 @@ impl Device {
         // SAFETY: both handles are live.
         unsafe { call!(self.driver.api, zeDeviceCanAccessPeer(self.handle.0, peer.handle.0, &mut answer)) }?;
         Ok(answer != 0)
+    }
+
+    /// Whether its atomics work on the memory of `peer`.
+    pub fn shares_atomics_with(&self, peer: &Self) -> Result<bool> {
+        let mut link = blank!(ze_device_p2p_properties_t, ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES);
+        // SAFETY: both handles are live, and the structure has its `stype`.
+        unsafe { call!(self.driver.api, zeDeviceGetP2PProperties(self.handle.0, peer.handle.0, &mut link)) }?;
+        Ok(link.flags & ze_device_p2p_property_flag_t::ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS.0 != 0)
     }
 }

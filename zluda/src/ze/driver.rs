@@ -60,7 +60,11 @@ impl Driver {
             }
             if !chosen.is_empty() {
                 let driver = Box::leak(Box::new(Self::new(api, handle)?));
-                return chosen.into_iter().map(|device| Device::new(driver, device)).collect();
+                return chosen
+                    .into_iter()
+                    .zip(0..)
+                    .map(|(device, index)| Device::new(driver, device, index))
+                    .collect();
             }
         }
         Ok(Vec::new())

@@ -99,6 +99,14 @@ impl CommandList {
         }
     }
 
+    /// Hints that shared memory should move to the list's device.
+    pub fn prefetch(&mut self, address: u64, size: usize) -> Result<()> {
+        // SAFETY: as in `copy`.
+        unsafe {
+            call!(self.api, zeCommandListAppendMemoryPrefetch(self.handle.0, address as *const c_void, size))
+        }
+    }
+
     /// The address and the size must be multiples of the pattern's length.
     pub fn fill(&mut self, to: u64, pattern: &[u8], size: usize) -> Result<()> {
         let (to, bytes) = (to as *mut c_void, pattern.as_ptr().cast());
@@ -137,6 +145,11 @@ impl CommandList {
         let mut events = [event.handle.0];
         // SAFETY: the list is borrowed uniquely, and the array holds one live event.
         unsafe { call!(self.api, zeCommandListAppendWaitOnEvents(self.handle.0, 1, events.as_mut_ptr())) }
+    }
+
+    pub fn synchronize(&mut self) -> Result<()> {
+        // SAFETY: the list is borrowed uniquely.
+        unsafe { call!(self.api, zeCommandListHostSynchronize(self.handle.0, u64::MAX)) }
     }
 
     pub fn is_idle(&mut self) -> Result<bool> {

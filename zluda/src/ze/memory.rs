@@ -1,4 +1,4 @@
-//! Device and host allocations.
+//! Device, host and shared allocations.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -12,6 +12,27 @@ use super::{Device, Driver, Raw, Result, Type, call};
 /// What CUDA's allocations are aligned to.
 const ALIGNMENT: usize = 512;
 
+/// What a device can do with a kind of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryAccess {
+    pub usable: bool,
+    /// Whether other processors can use the memory while its kernels run.
+    pub concurrent: bool,
+    /// Whether its atomics are atomic to them too.
+    pub concurrent_atomics: bool,
+}
+
+impl MemoryAccess {
+    pub(super) fn new(flags: ze_memory_access_cap_flags_t) -> Self {
+        use ze_memory_access_cap_flag_t as Flag;
+        Self {
+            usable: flags & Flag::ZE_MEMORY_ACCESS_CAP_FLAG_RW.0 != 0,
+            concurrent: flags & Flag::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT.0 != 0,
+            concurrent_atomics: flags & Flag::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC.0 != 0,
+        }
+    }
+}
+
 /// An allocation, which the device must be done with when it is dropped.
 pub struct Memory {
     driver: &'static Driver,
@@ -23,11 +44,7 @@ impl Memory {
     pub fn on_device(device: &Device, size: usize, align: usize) -> Result<Self> {
         let driver = device.driver;
         let relaxed = relaxed_limits();
-        let descriptor = ze_device_mem_alloc_desc_t {
-            stype: Type::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
-            pNext: if_oversized(device, size, &relaxed),
-            ..Default::default()
-        };
+        let descriptor = for_device(if_oversized(device, size, &relaxed));
         let (context, align) = (driver.context.0, align.max(ALIGNMENT));
         // SAFETY: the descriptor and its extension outlive the call.
         let pointer = Raw::create(|pointer| unsafe {
@@ -36,10 +53,30 @@ impl Memory {
         Ok(Self { driver, pointer, size })
     }
 
+    /// Memory that migrates between the host and `owner`, or without one, all devices like this one.
+    pub fn shared(device: &Device, owner: Option<&Device>, size: usize, align: usize) -> Result<Self> {
+        let (driver, relaxed) = (device.driver, relaxed_limits());
+        let descriptors = (for_device(if_oversized(device, size, &relaxed)), for_host(ptr::null(), 0));
+        let (context, align) = (driver.context.0, align.max(ALIGNMENT));
+        let owner = owner.map_or(ptr::null_mut(), |owner| owner.handle.0);
+        // SAFETY: the descriptors and the extension outlive the call.
+        let pointer = Raw::create(|pointer| unsafe {
+            call!(
+                driver.api,
+                zeMemAllocShared(context, &descriptors.0, &descriptors.1, size, align, owner, pointer)
+            )
+        })?;
+        Ok(Self { driver, pointer, size })
+    }
+
     /// Host memory that every device can use.
     pub fn on_host(device: &Device, size: usize) -> Result<Self> {
+        Self::on_host_aligned(device, size, 0)
+    }
+
+    pub fn on_host_aligned(device: &Device, size: usize, align: usize) -> Result<Self> {
         let relaxed = relaxed_limits();
-        Self::host(device.driver, if_oversized(device, size, &relaxed), 0, size, ALIGNMENT)
+        Self::host(device.driver, if_oversized(device, size, &relaxed), 0, size, align.max(ALIGNMENT))
     }
 
     /// Makes whole pages of the program's own memory accessible to devices, at the same address.
@@ -63,11 +100,7 @@ impl Memory {
         size: usize,
         align: usize,
     ) -> Result<Self> {
-        let descriptor = ze_host_mem_alloc_desc_t {
-            stype: Type::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
-            pNext: next,
-            flags,
-        };
+        let descriptor = for_host(next, flags);
         // SAFETY: the descriptor and its extension outlive the call.
         let pointer = Raw::create(|pointer| unsafe {
             call!(driver.api, zeMemAllocHost(driver.context.0, &descriptor, size, align, pointer))
@@ -89,6 +122,15 @@ impl Drop for Memory {
         // SAFETY: the allocation is ours, and is not used again.
         unsafe { self.driver.api.zeMemFree(self.driver.context.0, self.pointer.0) };
     }
+}
+
+fn for_device(next: *const c_void) -> ze_device_mem_alloc_desc_t {
+    let stype = Type::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC;
+    ze_device_mem_alloc_desc_t { stype, pNext: next, ..Default::default() }
+}
+
+fn for_host(next: *const c_void, flags: u32) -> ze_host_mem_alloc_desc_t {
+    ze_host_mem_alloc_desc_t { stype: Type::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: next, flags }
 }
 
 fn relaxed_limits() -> ze_relaxed_allocation_limits_exp_desc_t {

@@ -10,6 +10,7 @@ mod event;
 mod list;
 mod memory;
 mod module;
+mod virtual_memory;
 
 use std::ffi::c_char;
 use std::{fmt, ptr};
@@ -20,8 +21,9 @@ pub use device::Device;
 pub use driver::{Driver, Wanted};
 pub use event::{Event, EventPool};
 pub use list::{CommandList, Priority, Strided};
-pub use memory::{HostMemory, Memory};
+pub use memory::{HostMemory, Memory, MemoryAccess};
 pub use module::{BuildError, Format, Kernel};
+pub use virtual_memory::{Mapping, PhysicalMemory, Reservation, page_bytes};
 
 /// A call that failed.
 #[derive(Clone, Copy, Debug)]

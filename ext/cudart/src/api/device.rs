@@ -52,10 +52,6 @@ c_api::implement! {
         context::initialize()?;
         driver!(cuDeviceGetByPCIBusId(device, text))
     },
-    cudaDeviceGetHostAtomicCapabilities => |capabilities, operations, count, ordinal| {
-        let device = device(ordinal)?;
-        driver!(cuDeviceGetHostAtomicCapabilities(capabilities, operations.cast(), count, device))
-    },
     cudaDeviceCanAccessPeer => |answer, ordinal, peer| {
         let (device, peer) = (device(ordinal)?, device(peer)?);
         driver!(cuDeviceCanAccessPeer(answer, device, peer))
@@ -67,8 +63,17 @@ c_api::implement! {
 }
 
 forward! {
-    cudaDeviceEnablePeerAccess(peer, flags) => cuCtxEnablePeerAccess(context::primary(device(peer)?)?, flags),
+    cudaDeviceEnablePeerAccess(peer, flags) => cuCtxEnablePeerAccess(context::primary(other_device(peer)?)?, flags),
     cudaDeviceDisablePeerAccess(peer) => cuCtxDisablePeerAccess(context::primary(device(peer)?)?),
+    cudaDeviceGetHostAtomicCapabilities(answers, operations, count, ordinal) =>
+        cuDeviceGetHostAtomicCapabilities(answers, operations.cast(), count, device(ordinal)?),
+    cudaDeviceGetP2PAtomicCapabilities(answers, operations, count, from, to) =>
+        cuDeviceGetP2PAtomicCapabilities(answers, operations.cast(), count, device(from)?, device(to)?),
+}
+
+fn other_device(ordinal: c_int) -> Result<CUdevice> {
+    let device = device(ordinal)?;
+    if device == context::current_device()? { Err(cudaError_t::cudaErrorInvalidDevice) } else { Ok(device) }
 }
 
 pub fn attribute(device: CUdevice, attribute: CUdevice_attribute) -> Result<c_int> {

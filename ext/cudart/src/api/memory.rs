@@ -51,7 +51,10 @@ c_api::implement! {
 }
 
 /// The driver refuses to allocate no bytes; the runtime gives a null pointer.
-fn unless_empty(size: usize, allocate: impl FnOnce(*mut *mut c_void) -> Result<()>) -> Result<*mut c_void> {
+pub fn unless_empty(
+    size: usize,
+    allocate: impl FnOnce(*mut *mut c_void) -> Result<()>,
+) -> Result<*mut c_void> {
     context::enter()?;
     if size == 0 { Ok(ptr::null_mut()) } else { output(allocate) }
 }

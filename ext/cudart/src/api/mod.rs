@@ -2,6 +2,7 @@
 
 mod array;
 mod array_copy;
+mod batch;
 mod channel;
 mod copy;
 mod device;
@@ -13,8 +14,10 @@ mod grown;
 mod launch;
 mod library;
 mod log;
+mod managed;
 mod memory;
 mod order;
+mod pool;
 mod properties;
 mod stream;
 mod texture;

@@ -7,7 +7,7 @@ use std::{ptr, slice};
 
 use level_zero_sys::*;
 
-use crate::device::Device;
+use crate::device::{Device, MAX_UNITS};
 use crate::error::{Error, Result, ensure, error};
 
 fn null_pointer() -> Error {
@@ -22,14 +22,24 @@ pub fn required<T>(pointer: Option<T>) -> Result<T> {
     pointer.ok_or_else(null_pointer)
 }
 
-/// The handle of the driver or of its device, which are one object.
+/// The handle of one of the device's [units](Device::units), which points to its number. The first is also
+/// the driver's.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct DeviceHandle(pub Option<&'static Device>);
+pub struct DeviceHandle(Option<&'static usize>);
 
 impl DeviceHandle {
+    pub fn new(unit: Option<usize>) -> Self {
+        static UNITS: [usize; MAX_UNITS] = [0, 1, 2, 3, 4, 5, 6, 7];
+        Self(unit.map(|unit| &UNITS[unit]))
+    }
+
+    pub fn unit(self) -> Result<usize> {
+        self.0.copied().ok_or_else(null_handle)
+    }
+
     pub fn get(self) -> Result<&'static Device> {
-        self.0.ok_or_else(null_handle)
+        self.unit().and_then(|_| Device::get())
     }
 }
 
@@ -238,6 +248,7 @@ tagged! {
     ze_device_memory_access_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES;
     ze_device_memory_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES;
     ze_device_module_properties_t: ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES;
+    ze_device_p2p_properties_t: ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES;
     ze_device_properties_t: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     ze_driver_properties_t: ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES;
     ze_event_desc_t: ZE_STRUCTURE_TYPE_EVENT_DESC;

@@ -19,9 +19,10 @@ macro_rules! flags {
 const IEEE_754: u32 = flags!(ze_device_fp_flag_t:
     ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA);
 const EXACT_DIVISION: u32 = ze_device_fp_flag_t::ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT.0;
-const ANY_ACCESS: u32 = flags!(ze_memory_access_cap_flag_t:
-    ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC
-    | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC);
+const ACCESS_IN_TURN: u32 =
+    flags!(ze_memory_access_cap_flag_t: ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC);
+const ANY_ACCESS: u32 = ACCESS_IN_TURN
+    | flags!(ze_memory_access_cap_flag_t: ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC);
 const ANY_ATOMIC: u32 = flags!(ze_device_fp_atomic_ext_flag_t:
     ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_LOAD_STORE | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_LOAD_STORE
     | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
@@ -36,7 +37,7 @@ pub extern "C" fn zeDeviceGet(
     count: Option<&mut u32>,
     devices: Array<DeviceHandle>,
 ) -> ze_result_t {
-    call(|| driver.get().and_then(|_| devices.list(count, iter::once(driver))))
+    call(|| devices.list(count, (0..driver.get()?.units).map(|unit| DeviceHandle::new(Some(unit)))))
 }
 
 #[unsafe(no_mangle)]
@@ -54,7 +55,9 @@ pub extern "C" fn zeDeviceGetProperties(
     mut properties: Structure<ze_device_properties_t>,
 ) -> ze_result_t {
     call(|| {
-        let (device, properties) = (device.get()?, properties.get_mut()?);
+        let (unit, device, properties) = (device.unit()?, device.get()?, properties.get_mut()?);
+        let mut id = device.identity;
+        id[0] ^= unit as u8;
         let (facts, limits) = (&device.facts, &device.limits);
         let in_hertz = properties.stype == ze_structure_type_t::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         let shares_memory = flags!(ze_device_property_flag_t: ZE_DEVICE_PROPERTY_FLAG_INTEGRATED | ZE_DEVICE_PROPERTY_FLAG_ONDEMANDPAGING);
@@ -81,7 +84,7 @@ pub extern "C" fn zeDeviceGetProperties(
             timerResolution: if in_hertz { 1_000_000_000 } else { 1 },
             timestampValidBits: u64::BITS,
             kernelTimestampValidBits: u64::BITS,
-            uuid: ze_device_uuid_t { id: device.identity },
+            uuid: ze_device_uuid_t { id },
             name: c_array(facts.name.as_bytes()),
             ..*properties
         };
@@ -164,7 +167,8 @@ pub extern "C" fn zeDeviceGetMemoryProperties(
     memories: Structure<ze_device_memory_properties_t>,
 ) -> ze_result_t {
     call(|| {
-        let size = device.get()?.facts.memory_bytes as u64;
+        let device = device.get()?;
+        let size = (device.facts.memory_bytes / device.units) as u64;
         memories.list_one(count, |memory| {
             (memory.flags, memory.maxClockRate, memory.maxBusWidth) = (0, 0, 64);
             (memory.totalSize, memory.name) = (size, c_array(b"System memory"));
@@ -181,8 +185,9 @@ pub extern "C" fn zeDeviceGetMemoryAccessProperties(
         let (limits, properties) = (&device.get()?.limits, properties.get_mut()?);
         properties.hostAllocCapabilities = ANY_ACCESS;
         properties.deviceAllocCapabilities = ANY_ACCESS;
-        properties.sharedSingleDeviceAllocCapabilities = ANY_ACCESS;
-        properties.sharedCrossDeviceAllocCapabilities = ANY_ACCESS;
+        properties.sharedSingleDeviceAllocCapabilities =
+            if limits.like_gpu { ACCESS_IN_TURN } else { ANY_ACCESS };
+        properties.sharedCrossDeviceAllocCapabilities = if limits.like_gpu { 0 } else { ANY_ACCESS };
         properties.sharedSystemAllocCapabilities = if limits.like_gpu { 0 } else { ANY_ACCESS };
         Ok(())
     })
@@ -206,7 +211,20 @@ pub extern "C" fn zeDeviceCanAccessPeer(
     peer: DeviceHandle,
     answer: Out<ze_bool_t>,
 ) -> ze_result_t {
-    call(|| answer.set(std::ptr::eq(device.get()?, peer.get()?).into()))
+    call(|| answer.set(device.get()?.links(device.unit()?, peer.unit()?).into()))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn zeDeviceGetP2PProperties(
+    device: DeviceHandle,
+    peer: DeviceHandle,
+    mut properties: Structure<ze_device_p2p_properties_t>,
+) -> ze_result_t {
+    call(|| {
+        let all = flags!(ze_device_p2p_property_flag_t: ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS);
+        properties.get_mut()?.flags = if device.get()?.links(device.unit()?, peer.unit()?) { all } else { 0 };
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

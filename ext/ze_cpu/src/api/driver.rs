@@ -27,7 +27,7 @@ pub extern "C" fn zeInit(flags: ze_init_flags_t) -> ze_result_t {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn zeDriverGet(count: Option<&mut u32>, drivers: Array<DeviceHandle>) -> ze_result_t {
-    call(|| drivers.list(count, iter::once(DeviceHandle(Some(Device::get()?)))))
+    call(|| Device::get().and_then(|_| drivers.list(count, iter::once(DeviceHandle::new(Some(0))))))
 }
 
 #[unsafe(no_mangle)]

@@ -25,7 +25,11 @@ impl Order {
     }
 
     fn transfer(self, list: Handle<List>, make: impl FnOnce(&AddressSpace) -> Result<Transfer>) -> Result {
-        self.append(list, |context| Ok(Some(Work::Transfer(make(&context.memory)?))))
+        let unit = list.get()?.unit;
+        self.append(list, |context| {
+            let transfer = make(&context.memory)?;
+            transfer.check_reach(context.device, unit).map(|()| Some(Work::Transfer(transfer)))
+        })
     }
 
     fn launch(
@@ -77,7 +81,7 @@ pub extern "C" fn zeCommandListCreateImmediate(
 ) -> ze_result_t {
     call(|| {
         let &ze_command_queue_desc_t { ordinal, index, flags, mode, priority, .. } = description.get()?;
-        device.get()?;
+        let unit = device.unit()?;
         check_flags(flags, 0b111)?;
         ensure!(
             mode.0 <= 2 && priority.0 <= 2,
@@ -95,7 +99,11 @@ pub extern "C" fn zeCommandListCreateImmediate(
             "only in-order lists are supported"
         );
         list.create(|| {
-            List::new(context.share()?, mode == ze_command_queue_mode_t::ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS)
+            List::new(
+                context.share()?,
+                unit,
+                mode == ze_command_queue_mode_t::ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
+            )
         })
     })
 }

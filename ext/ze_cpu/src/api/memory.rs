@@ -42,9 +42,15 @@ pub extern "C" fn zeMemAllocDevice(
     address: Out<usize>,
 ) -> ze_result_t {
     call(|| {
-        let (context, _, relaxed) = (context.get()?, device.get()?, check_for_device(&description)?);
+        let (context, unit, relaxed) = (context.get()?, device.unit()?, check_for_device(&description)?);
         address.fill(|| {
-            context.memory.allocate(ze_memory_type_t::ZE_MEMORY_TYPE_DEVICE, size, alignment, relaxed)
+            context.memory.allocate(
+                ze_memory_type_t::ZE_MEMORY_TYPE_DEVICE,
+                Some(unit),
+                size,
+                alignment,
+                relaxed,
+            )
         })
     })
 }
@@ -56,14 +62,20 @@ pub extern "C" fn zeMemAllocShared(
     for_host: ForHost,
     size: usize,
     alignment: usize,
-    _: DeviceHandle,
+    device: DeviceHandle,
     address: Out<usize>,
 ) -> ze_result_t {
     call(|| {
         let (context, relaxed) =
             (context.get()?, check_for_device(&for_device)? | check_for_host(&for_host)?);
         address.fill(|| {
-            context.memory.allocate(ze_memory_type_t::ZE_MEMORY_TYPE_SHARED, size, alignment, relaxed)
+            context.memory.allocate(
+                ze_memory_type_t::ZE_MEMORY_TYPE_SHARED,
+                device.unit().ok(),
+                size,
+                alignment,
+                relaxed,
+            )
         })
     })
 }
@@ -80,7 +92,7 @@ pub extern "C" fn zeMemAllocHost(
         let (context, relaxed) = (context.get()?, check_for_host(&description)?);
         let Some(system) = description.extension::<ze_external_memmap_sysmem_ext_desc_t>() else {
             return address.fill(|| {
-                context.memory.allocate(ze_memory_type_t::ZE_MEMORY_TYPE_HOST, size, alignment, relaxed)
+                context.memory.allocate(ze_memory_type_t::ZE_MEMORY_TYPE_HOST, None, size, alignment, relaxed)
             });
         };
         let system = system.get()?;
@@ -109,11 +121,7 @@ pub extern "C" fn zeMemGetAllocProperties(
             context.memory.inspect(address, |found| (found.kind, found.id, found.page_bytes() as u64));
         (properties.type_, properties.id, properties.pageSize) =
             found.unwrap_or((ze_memory_type_t::ZE_MEMORY_TYPE_UNKNOWN, 0, 0));
-        let on_device = matches!(
-            properties.type_,
-            ze_memory_type_t::ZE_MEMORY_TYPE_DEVICE | ze_memory_type_t::ZE_MEMORY_TYPE_SHARED
-        );
-        device.offer(DeviceHandle(on_device.then_some(context.device)));
+        device.offer(DeviceHandle::new(context.memory.inspect(address, |found| found.unit).flatten()));
         Ok(())
     })
 }

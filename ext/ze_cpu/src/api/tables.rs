@@ -71,6 +71,7 @@ tables! {
         pfnGetMemoryProperties: device::zeDeviceGetMemoryProperties,
         pfnGetMemoryAccessProperties: device::zeDeviceGetMemoryAccessProperties,
         pfnGetCacheProperties: device::zeDeviceGetCacheProperties,
+        pfnGetP2PProperties: device::zeDeviceGetP2PProperties,
         pfnCanAccessPeer: device::zeDeviceCanAccessPeer,
         pfnGetStatus: device::zeDeviceGetStatus,
         pfnGetGlobalTimestamps: device::zeDeviceGetGlobalTimestamps since ZE_API_VERSION_1_1,

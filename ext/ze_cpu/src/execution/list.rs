@@ -46,6 +46,8 @@ enum Step {
 
 pub struct List {
     pub context: Arc<Context>,
+    /// The unit of the device that it was made for.
+    pub unit: usize,
     /// Whether an append returns only when its command is done.
     synchronous: bool,
     state: Mutex<State>,
@@ -73,10 +75,11 @@ struct State {
 }
 
 impl List {
-    pub fn new(context: Arc<Context>, synchronous: bool) -> Result<Arc<Self>> {
+    pub fn new(context: Arc<Context>, unit: usize, synchronous: bool) -> Result<Arc<Self>> {
         let list = Arc::new(Self {
             queues: Mutex::new(Queues::new(&context.device.runtime)),
             context,
+            unit,
             synchronous,
             state: Mutex::default(),
             work_appeared: Condvar::new(),

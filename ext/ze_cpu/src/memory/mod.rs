@@ -33,6 +33,8 @@ pub struct AddressSpace {
 pub struct Allocation {
     pub id: u64,
     pub kind: ze_memory_type_t,
+    /// The unit of the device that it was allocated for.
+    pub unit: Option<usize>,
     pub range: Range<usize>,
     backing: Backing,
 }
@@ -54,6 +56,7 @@ impl AddressSpace {
     pub fn allocate(
         &self,
         kind: ze_memory_type_t,
+        unit: Option<usize>,
         size: usize,
         alignment: usize,
         relaxed: bool,
@@ -79,7 +82,7 @@ impl AddressSpace {
             }
             _ => error!(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "cannot allocate {size} bytes"),
         })?;
-        self.insert(kind, block.address(), size, Backing::Owned { _block: block })
+        self.insert(kind, unit, block.address(), size, Backing::Owned { _block: block })
     }
 
     /// Makes pages of the program's own a host allocation at the same address.
@@ -94,16 +97,23 @@ impl AddressSpace {
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "{size} bytes at {address:#x} are not all mapped"
         );
-        self.insert(ze_memory_type_t::ZE_MEMORY_TYPE_HOST_IMPORTED, address, size, Backing::Imported)
+        self.insert(ze_memory_type_t::ZE_MEMORY_TYPE_HOST_IMPORTED, None, address, size, Backing::Imported)
     }
 
     pub fn reserve(&self, hint: usize, size: usize) -> Result<usize> {
         let reservation = Reservation::new(hint, size)?;
         let kind = ze_memory_type_t::ZE_MEMORY_TYPE_DEVICE;
-        self.insert(kind, reservation.address(), size, Backing::Virtual(reservation))
+        self.insert(kind, None, reservation.address(), size, Backing::Virtual(reservation))
     }
 
-    fn insert(&self, kind: ze_memory_type_t, address: usize, size: usize, backing: Backing) -> Result<usize> {
+    fn insert(
+        &self,
+        kind: ze_memory_type_t,
+        unit: Option<usize>,
+        address: usize,
+        size: usize,
+        backing: Backing,
+    ) -> Result<usize> {
         let range = address..address + size;
         let mut allocations = self.allocations.write();
         ensure!(
@@ -112,7 +122,7 @@ impl AddressSpace {
             "{size} bytes at {address:#x} overlap another allocation"
         );
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        allocations.insert(address, Arc::new(Allocation { id, kind, range, backing }));
+        allocations.insert(address, Arc::new(Allocation { id, kind, unit, range, backing }));
         Ok(address)
     }
 

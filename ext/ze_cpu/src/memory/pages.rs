@@ -1,10 +1,8 @@
-//! Owning wrappers of `mmap` and `memfd_create`.
+//! Owning wrappers of `mmap`.
 
 use std::ffi::{c_int, c_void};
-use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
 
 use crate::error::{Error, Result, error};
 
@@ -21,21 +19,19 @@ pub enum Protection {
     ReadWrite = libc::PROT_READ | libc::PROT_WRITE,
 }
 
-/// Memory without an address.
+/// Memory without a usable address. It is a shared mapping, which can be mapped again, and not a file, since
+/// programs make more of these than they may open files.
 pub struct Physical {
-    file: File,
+    pages: Span,
     pub size: usize,
 }
 
 impl Physical {
     pub fn new(size: usize) -> Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"ze_cpu".as_ptr(), libc::MFD_CLOEXEC) };
-        check(descriptor >= 0)?;
-        // SAFETY: the descriptor is open, and nothing else owns it.
-        let file = unsafe { File::from_raw_fd(descriptor) };
-        file.set_len(size as u64).map_err(out_of_memory)?;
-        Ok(Self { file, size })
+        Ok(Self {
+            pages: Span::map(0, size, libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE)?,
+            size,
+        })
     }
 }
 
@@ -45,8 +41,12 @@ pub struct Span(Range<usize>);
 impl Span {
     /// Reserves `size` bytes, at `hint` if that is free.
     pub fn new(hint: usize, size: usize) -> Result<Self> {
+        Self::map(hint, size, UNBACKED)
+    }
+
+    fn map(hint: usize, size: usize, flags: c_int) -> Result<Self> {
         // SAFETY: without `MAP_FIXED`, no existing mapping is touched.
-        let start = unsafe { libc::mmap(hint as *mut c_void, size, libc::PROT_NONE, UNBACKED, -1, 0) };
+        let start = unsafe { libc::mmap(hint as *mut c_void, size, libc::PROT_NONE, flags, -1, 0) };
         check(start != libc::MAP_FAILED).map(|()| Self(start.addr()..start.addr() + size))
     }
 
@@ -61,15 +61,18 @@ impl Span {
         memory: Option<(&Physical, usize)>,
         protection: Protection,
     ) -> Result {
-        let (flags, descriptor, offset) = match memory {
-            Some((physical, offset)) => (libc::MAP_SHARED, physical.file.as_raw_fd(), offset as i64),
-            None => (UNBACKED, -1, 0),
+        let (start, size) = (self.start_of(range), range.len());
+        // SAFETY: the range is within the span. With an old size of zero, `mremap` leaves its source as it is.
+        let mapped = unsafe {
+            match memory {
+                Some((Physical { pages, .. }, offset)) => {
+                    let source = pages.start_of(&(pages.start() + offset..pages.start() + offset + size));
+                    libc::mremap(source, 0, size, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, start)
+                }
+                None => libc::mmap(start, size, libc::PROT_NONE, UNBACKED | libc::MAP_FIXED, -1, 0),
+            }
         };
-        let (start, flags) = (self.start_of(range), flags | libc::MAP_FIXED);
-        // SAFETY: the range is within the span.
-        let mapped =
-            unsafe { libc::mmap(start, range.len(), protection as c_int, flags, descriptor, offset) };
-        check(mapped != libc::MAP_FAILED)
+        check(mapped != libc::MAP_FAILED).and_then(|()| self.protect(range, protection))
     }
 
     pub fn protect(&self, range: &Range<usize>, protection: Protection) -> Result {

@@ -19,7 +19,7 @@ const FILL_CHUNK_BYTES: usize = 16 << 10;
 /// A checked command, which keeps its allocations from being freed.
 pub struct Transfer {
     action: Action,
-    _allocations: [Option<Arc<Allocation>>; 2],
+    allocations: [Option<Arc<Allocation>>; 2],
 }
 
 enum Action {
@@ -115,7 +115,7 @@ impl Transfer {
     ) -> Result<Self> {
         let source = memory.access(from.0, from.1, Protection::Read)?;
         let target = memory.access(to.0, to.1, Protection::ReadWrite)?;
-        Ok(Self { action, _allocations: [source, target] })
+        Ok(Self { action, allocations: [source, target] })
     }
 
     fn writing(
@@ -130,7 +130,19 @@ impl Transfer {
             ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
             "{to:#x} is not aligned to {alignment} bytes"
         );
-        Ok(Self { action, _allocations: [None, Some(target)] })
+        Ok(Self { action, allocations: [None, Some(target)] })
+    }
+
+    /// Checks that this unit of the device can use the memory.
+    pub fn check_reach(&self, device: &Device, unit: usize) -> Result {
+        for owner in self.allocations.iter().flatten().filter_map(|allocation| allocation.unit) {
+            ensure!(
+                device.links(unit, owner),
+                ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                "device {unit} cannot reach the memory of device {owner}"
+            );
+        }
+        Ok(())
     }
 
     pub fn run(&self, device: &Device, queues: &mut Queues) -> Result {
