@@ -41,7 +41,6 @@ pub const VARIANTS: &[(Opcode, Word, Gap)] = &[
 pub fn gap(opcode: Opcode) -> Option<Gap> {
     use Opcode::*;
     Some(match opcode {
-        Wmma | Mma | Ldmatrix | Movmatrix => Gap::Feature("matrix instructions"),
         Multimem | Mapa | Getctarank | Tensormap | Griddepcontrol | Elect | Stmatrix | Wgmma | Setmaxnreg => {
             Gap::Architecture(90)
         }

@@ -25,6 +25,8 @@ pub struct Function {
     pub may_fault: bool,
     /// A promise that its loops wait for no other thread, however they look, and that it does not synchronise.
     pub is_lock_free: bool,
+    /// Whether all lanes of a warp call it together, and it uses no input that differs among them but the lane.
+    pub is_for_whole_warp: bool,
     values: PrimaryMap<Value, ValueData>,
     /// Constants and inputs exist once, so that equal ones are the same value.
     interned: FxHashMap<(Type, Definition), Value>,
@@ -157,6 +159,7 @@ impl Function {
             frames: [None].into_iter().collect(),
             may_fault: false,
             is_lock_free: false,
+            is_for_whole_warp: false,
             values: PrimaryMap::new(),
             interned: FxHashMap::default(),
         }

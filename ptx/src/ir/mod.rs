@@ -14,6 +14,7 @@
 //! | [`Input::FlatThreadIndex`] | `passes::block_shape` |
 //! | Accesses to [`Space::Param`] | `passes::bind_parameters` |
 //! | [`Op::Warp`], and barriers that not all threads reach | `passes::synchronise` |
+//! | [`Op::Matrix`] | `passes::matrices` |
 //! | Integer addresses and [`Op::ToGeneric`] | `passes::global_pointers`, `passes::window_pointers` |
 //!
 //! An address is an `i64` in the global and generic spaces. In the others it is an `i32` offset into the
@@ -26,6 +27,7 @@ mod float;
 mod fold;
 mod fold_lanes;
 mod function;
+mod matrix;
 mod op;
 mod print;
 mod types;
@@ -36,6 +38,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 pub use bounds::Bounds;
 pub use builder::Builder;
 pub use function::{BlockData, Definition, Edge, Function, InstData, SlotData, Terminator, Values};
+pub use matrix::{Arithmetic, Element, LINES, Matrix, Product, QUAD};
 pub use op::*;
 pub use types::{Space, Type};
 pub use verify::verify;

@@ -1,6 +1,6 @@
 //! Operations, and the values that a thread is given.
 
-use super::{Func, Slot, Space, Type, Variable};
+use super::{Func, Matrix, Slot, Space, Type, Variable};
 
 /// What an instruction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +41,8 @@ pub enum Op {
     Warp(Collective),
     /// Acts at once, among the lanes that the hardware has running together.
     Subgroup(Collective),
+    /// Waits for the whole warp, which works on a matrix together.
+    Matrix(Matrix),
     /// A counter that rises at a steady rate.
     Clock,
 
@@ -64,6 +66,7 @@ impl Op {
         match self {
             Self::Load(access) => access.consistency != Consistency::Weak,
             Self::Subgroup(collective) => collective == Collective::Sync,
+            Self::Matrix(operation) => operation == Matrix::Meet,
             Self::Clock | Self::Get(_) => false,
             _ => !self.is_pure(),
         }

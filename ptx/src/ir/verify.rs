@@ -110,6 +110,7 @@ impl Verifier<'_> {
                     | (Collective::Ballot, [Bool], [I32])
                     | (Collective::Reduce(_) | Collective::Match, [I32], [I32])
             ),
+            (Op::Matrix(op), args, results) => op.arguments() == args && op.results() == results,
             (Op::Call(callee), args, results) => {
                 let callee = &self.module.functions[callee];
                 callee.params().iter().map(|&param| callee.ty(param)).eq(args.iter().copied())

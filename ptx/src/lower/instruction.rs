@@ -82,6 +82,11 @@ impl Lowering<'_> {
             Match => self.match_lanes(instruction),
             Redux => self.redux(instruction),
 
+            Wmma => self.wmma(instruction),
+            Mma => self.mma(instruction),
+            Ldmatrix => self.ldmatrix(instruction),
+            Movmatrix => self.movmatrix(instruction),
+
             Bra => self.bra(instruction),
             Brx => self.brx(instruction),
             Call => self.call(instruction),

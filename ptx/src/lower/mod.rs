@@ -20,6 +20,7 @@ mod function;
 mod instruction;
 mod integer;
 mod legacy;
+mod matrix;
 mod mbarrier;
 mod memory;
 mod modifiers;
@@ -35,6 +36,7 @@ mod warp;
 
 use rustc_hash::FxHashMap;
 
+pub use self::float::directed_fma;
 use self::function::Lowering;
 use self::modifiers::Instruction;
 use crate::abi::{Options, Processor};

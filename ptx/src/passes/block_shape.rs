@@ -91,7 +91,7 @@ impl Shape {
 
 pub fn run(module: &mut Module, block: Option<[u32; 3]>) -> Shape {
     let has_warps = module.kernel().contains(|op| match op {
-        Op::Warp(_) | Op::Subgroup(_) => true,
+        Op::Warp(_) | Op::Subgroup(_) | Op::Matrix(_) => true,
         // Old code counts on the lanes of a warp to run these in lockstep.
         Op::Load(Access { space: Space::Shared | Space::Generic, consistency: Consistency::Volatile }) => {
             true

@@ -10,7 +10,7 @@ use crate::analysis::{CallGraph, Cfg, Dominators, Loops, may_wait, polls};
 use crate::ir::*;
 
 /// How many instructions the copies of one function may add.
-const GROWTH_BUDGET: usize = 1000;
+pub const GROWTH_BUDGET: usize = 1000;
 /// SPIR-V allows 255 parameters, and a function is also passed the inputs that it needs.
 const MAX_PARAMETERS: usize = 64;
 const MAX_INSTRUCTIONS: usize = 4_000_000;
@@ -52,7 +52,7 @@ fn can_stay(function: &Function, graph: &CallGraph) -> bool {
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
     let concerns_the_kernel = |inst: &InstData| match inst.op {
-        Op::Warp(_) | Op::Subgroup(_) => true,
+        Op::Warp(_) | Op::Subgroup(_) | Op::Matrix(_) => true,
         Op::Call(callee) => graph.is_recursive(callee),
         op if op.access().is_some_and(|access| access.consistency == Consistency::Volatile) => true,
         op => op.is_barrier(),

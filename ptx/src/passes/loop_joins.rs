@@ -124,7 +124,7 @@ fn is_copied_at_risk(
     let mut results = exits
         .iter()
         .flat_map(|exit| exit.args.iter().chain(liveness.live_in(exit.target).iter().filter(is_made_inside)));
-    let synchronises = |inst: &InstData| matches!(inst.op, Op::Barrier | Op::Subgroup(_));
+    let synchronises = |inst: &InstData| matches!(inst.op, Op::Barrier | Op::Subgroup(_) | Op::Matrix(_));
     // Which exit was taken is a result too.
     (exits.len() > 1 || results.any(|result| !per_thread.contains(result)))
         && !kernel.insts_in(&the_loop.blocks).any(synchronises)

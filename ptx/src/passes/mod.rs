@@ -15,6 +15,7 @@ mod known_pointees;
 pub mod known_values;
 mod layout;
 mod loop_joins;
+mod matrices;
 mod memory_shuffles;
 mod opaque_floats;
 mod promote_slots;
@@ -80,6 +81,8 @@ pub fn run(
     after("loop_joins", module)?;
     reductions::run(module.kernel_mut());
     after("reductions", module)?;
+    matrices::run(module, shape, options.processor);
+    after("matrices", module)?;
     if options.processor == Processor::Cpu {
         memory_shuffles::run(module, shape);
         after("memory_shuffles", module)?;
@@ -90,6 +93,9 @@ pub fn run(
     after("window_pointers", module)?;
     if options.processor == Processor::Cpu {
         strides::run(module.kernel_mut(), shape, options.small_allocations);
+        for routine in module.functions.values_mut().filter(|function| function.is_for_whole_warp) {
+            strides::run(routine, shape, options.small_allocations);
+        }
         after("strides", module)?;
     }
     Ok(shape)

@@ -18,7 +18,11 @@ pub fn run(module: &mut Module, shape: Shape) {
     run_among_active_lanes(kernel);
 
     let (mut form, mut yields) = form_for_threads(kernel, shape);
-    if lanes_stay_together(kernel, form, &yields) {
+    let mut stay_together = lanes_stay_together(kernel, form, &yields);
+    if (form == Form::Dispatched || !stay_together) && meet_for_matrices(kernel) {
+        stay_together = lanes_stay_together(kernel, form, &yields);
+    }
+    if stay_together {
         use_subgroups(kernel, |_| true);
         // That may have split the latches.
         if form != Form::Direct {
@@ -166,6 +170,25 @@ fn name_the_whole_warp(kernel: &mut Function) {
             kernel.insts[inst].args.insert(0, everyone);
         }
     }
+}
+
+/// All lanes come to the same matrix operation, but where lanes yield, not always at the same time. Returns whether
+/// there are any.
+fn meet_for_matrices(kernel: &mut Function) -> bool {
+    let (mut met_in, mut are_any) = (None, false);
+    kernel.rewrite(|builder, inst| {
+        match builder.function.insts[inst].op {
+            Op::Matrix(_) if met_in != Some(builder.block) => {
+                let everyone = builder.i32(u32::MAX);
+                builder.emit(Op::Warp(Collective::Sync), &[everyone], &[]);
+                (met_in, are_any) = (Some(builder.block), true);
+            }
+            op if op.is_barrier() || matches!(op, Op::Warp(_)) => met_in = None,
+            _ => {}
+        }
+        None
+    });
+    are_any
 }
 
 /// An operation among the lanes that `activemask` has just found needs to wait for no one.

@@ -56,6 +56,22 @@ impl FunctionWriter<'_> {
         arguments
     }
 
+    /// Intel's CPU compiler takes a function's arguments to differ between lanes in any way, and would gather.
+    pub fn show_how_inputs_vary(&mut self) {
+        for &input in self.this.inputs.iter().filter(|&&input| input != Input::Lane) {
+            let passed = self.inputs[&input];
+            let uniform = if let ty @ Type::Pointer(_) = input.ty() {
+                let address = self.apply(spirv::Op::ConvertPtrToU, Type::I64, &[passed]);
+                let address = self.in_first_lane(address, Type::I64);
+                self.apply(spirv::Op::ConvertUToPtr, ty, &[address])
+            } else {
+                self.in_first_lane(passed, input.ty())
+            };
+            self.inputs.insert(input, uniform);
+        }
+        self.read_built_in(BuiltIn::SubgroupLocalInvocationId);
+    }
+
     fn argument_type(&mut self, input: Input) -> Word {
         match input {
             Input::ModuleData(_) | Input::ParameterBlock(_) => self.writer.ty(Type::Pointer(Space::Global)),
@@ -92,14 +108,7 @@ impl FunctionWriter<'_> {
 
         let is_scalar = wanted == BuiltIn::SubgroupLocalInvocationId;
         let ty = if is_scalar { self.writer.ty(Type::I32) } else { self.writer.vector(Type::I64, 3) };
-        let pointer = self.writer.builder.type_pointer(None, StorageClass::Input, ty);
-        let variable = self.writer.id();
-        let class = vec![Operand::StorageClass(StorageClass::Input)];
-        self.writer.declare(dr::Instruction::new(spirv::Op::Variable, Some(pointer), Some(variable), class));
-        self.writer.decorate(variable, Decoration::BuiltIn, Operand::BuiltIn(wanted));
-        self.writer.builder.decorate(variable, Decoration::Constant, []);
-        self.writer.builder.name(variable, format!("__spirv_BuiltIn{wanted:?}"));
-
+        let variable = self.built_in_variable(wanted, ty);
         let loaded = self.compute(spirv::Op::Load, ty, [Operand::IdRef(variable)]);
         for (input, (_, axis)) in components {
             let id = match input {
@@ -110,6 +119,21 @@ impl FunctionWriter<'_> {
             self.inputs.insert(input, id);
         }
         Some(variable)
+    }
+
+    fn built_in_variable(&mut self, wanted: BuiltIn, ty: Word) -> Word {
+        if let Some(&variable) = self.writer.built_ins.get(&wanted) {
+            return variable;
+        }
+        let pointer = self.writer.builder.type_pointer(None, StorageClass::Input, ty);
+        let variable = self.writer.id();
+        let class = vec![Operand::StorageClass(StorageClass::Input)];
+        self.writer.declare(dr::Instruction::new(spirv::Op::Variable, Some(pointer), Some(variable), class));
+        self.writer.decorate(variable, Decoration::BuiltIn, Operand::BuiltIn(wanted));
+        self.writer.builder.decorate(variable, Decoration::Constant, []);
+        self.writer.builder.name(variable, format!("__spirv_BuiltIn{wanted:?}"));
+        self.writer.built_ins.insert(wanted, variable);
+        variable
     }
 
     fn component(&mut self, vector: Word, axis: u8) -> Word {
@@ -123,9 +147,13 @@ impl FunctionWriter<'_> {
     fn warp_index(&mut self, local_id: Word) -> Word {
         let (thread, shift) = (self.component(local_id, 0), self.writer.u32(WARP_SIZE.ilog2()));
         let warp = self.apply(spirv::Op::ShiftRightLogical, Type::I32, &[thread, shift]);
+        self.in_first_lane(warp, Type::I32)
+    }
+
+    fn in_first_lane(&mut self, value: Word, ty: Type) -> Word {
         self.writer.require(Capability::GroupNonUniformBallot);
-        let operands = [self.writer.u32(spirv::Scope::Subgroup as u32), warp, self.writer.u32(0)];
-        self.apply(spirv::Op::GroupNonUniformBroadcast, Type::I32, &operands)
+        let operands = [self.writer.u32(spirv::Scope::Subgroup as u32), value, self.writer.u32(0)];
+        self.apply(spirv::Op::GroupNonUniformBroadcast, ty, &operands)
     }
 }
 

@@ -64,6 +64,9 @@ impl<'a> FunctionWriter<'a> {
         let mut ids = self.declare(&types, FunctionControl::DONT_INLINE).into_iter();
         function.params().iter().for_each(|&param| self.values[param] = ids.next());
         self.inputs.extend(inputs.iter().copied().zip(ids));
+        if function.is_for_whole_warp {
+            self.show_how_inputs_vary();
+        }
     }
 
     /// Writes the signature, and returns the parameters.

@@ -14,6 +14,8 @@ pub struct Writer {
     pub builder: dr::Builder,
     /// The `OpenCL.std` instruction set.
     pub opencl: Word,
+    /// The built-in variables that have been declared.
+    pub built_ins: FxHashMap<spirv::BuiltIn, Word>,
     capabilities: BTreeSet<Capability>,
     extensions: BTreeSet<&'static str>,
     types: FxHashMap<Type, Word>,
@@ -31,6 +33,7 @@ impl Writer {
         Self {
             opencl: builder.ext_inst_import("OpenCL.std"),
             builder,
+            built_ins: FxHashMap::default(),
             capabilities: [Capability::Addresses, Capability::Kernel].into(),
             extensions: BTreeSet::new(),
             types: FxHashMap::default(),
@@ -103,8 +106,13 @@ impl Writer {
     /// The type that a function with these results returns.
     pub fn tuple(&mut self, types: &[Type]) -> Word {
         let members: Vec<_> = types.iter().map(|&ty| self.ty(ty)).collect();
+        let is_vector = matches!(types.len(), 2 | 4 | 8) && (types[0].is_integer() || types[0].is_float());
         match members[..] {
             [] => self.builder.type_void(),
+            // Intel's CPU compiler runs out of memory on a function with sub-group operations that returns a struct.
+            [first, ..] if is_vector && members.iter().all(|&member| member == first) => {
+                self.vector(types[0], types.len())
+            }
             [only] => only,
             _ => self.builder.type_struct(members),
         }

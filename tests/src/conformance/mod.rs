@@ -26,6 +26,7 @@ mod expect;
 mod form;
 mod function;
 mod integer;
+mod matrix;
 mod memory;
 mod numerics;
 mod operand;
@@ -56,6 +57,7 @@ pub fn cases() -> Vec<Case> {
         execution::cases,
         function::cases,
         integer::cases,
+        matrix::cases,
         memory::cases,
         numerics::cases,
         producers::cases,

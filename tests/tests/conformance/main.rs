@@ -1,5 +1,6 @@
 //! Runs the conformance cases, and puts their PTX through the tools that can judge it without running it.
 
+mod matrix_forms;
 mod programs;
 mod refusals;
 mod table;
@@ -54,6 +55,7 @@ fn main() -> ExitCode {
             "divergent_warps",
             "warps_in_loops",
             "execution::random",
+            "matrix::",
         ]
         .iter()
         .any(|part| name.contains(part))
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         cases.iter().filter(|case| is_tuned(&case.name)).map(|case| case.test.under(Setup::EmulatedGpu));
     let others = [
         tuned.collect(),
+        matrix_forms::cases(),
         programs::cases(),
         refusals::cases(),
         table::cases(),

@@ -1,4 +1,5 @@
-//! A C++ program in two files, which nvcc compiles separately, with and without debug information.
+//! C++ programs: one in two files, which nvcc compiles separately, with and without debug information, and some
+//! that use CUDA's libraries for matrices and asynchronous copies.
 
 use zluda_tests::Case;
 use zluda_tests::product::{launched, nvcc, run};
@@ -14,7 +15,19 @@ cudaErrorAssert
 
 pub fn cases() -> Vec<Case> {
     let case = |(name, flag)| Case::new(format!("programs::{name}"), move || check(flag));
-    [("with_line_numbers", "-lineinfo"), ("for_debugging", "-G")].map(case).into()
+    let self_checking =
+        |(name, checks)| Case::new(format!("programs::{name}"), move || agrees_with_the_host(name, checks));
+    [
+        [("with_line_numbers", "-lineinfo"), ("for_debugging", "-G")].map(case),
+        [("wmma", 7), ("pipeline", 4)].map(self_checking),
+    ]
+    .concat()
+}
+
+fn agrees_with_the_host(name: &str, checks: usize) {
+    let outcome = run(&mut launched(nvcc("matrix", &format!("-arch=sm_86 -cudart shared {name}.cu"))));
+    outcome.assert_success();
+    assert_eq!(outcome.stdout.matches(" agrees\n").count(), checks, "{outcome}");
 }
 
 fn check(flag: &str) {

@@ -15,7 +15,7 @@ pub fn cases() -> Vec<Case> {
         case!(each_has_its_reason),
         case!(ptxas_agrees),
         case!(an_unsupported_instruction_fails_only_its_own_kernel)
-            .reports(&["`movmatrix` is not supported: matrix instructions"]),
+            .reports(&["`griddepcontrol` is not supported: it needs sm_90"]),
     ]
 }
 
@@ -130,7 +130,7 @@ fn an_unsupported_instruction_fails_only_its_own_kernel() {
         or_skip(Err(zluda_tests::Skip("this limit is our own".into())))
     }
     let good = ".entry good(.param .u64 out) { .reg .u64 p; ld.param.u64 p, [out]; st.u32 [p], 7; }";
-    let module = Module::load(&(module("movmatrix.sync.aligned.m8n8.trans.b16 a, b") + good));
+    let module = Module::load(&(module("griddepcontrol.wait") + good));
     let out = Buffer::<u32>::zeroed(1);
     let status = module.kernel("e").try_launch(1, 32, &[]);
     assert_status(status, "CUDA_ERROR_NOT_SUPPORTED", "the launch");

@@ -30,6 +30,7 @@ that gives its position and the reason below.
 | `vmad` that subtracts from an unsigned product | The third source is signed, as in the manual's pseudocode |
 | `alloca` | Has a stack of `CU_LIMIT_STACK_SIZE` bytes. Overflowing it stops the kernel with an error |
 | `nanosleep`, `pmevent`, `prefetch`, `discard` and eviction hints | Do nothing |
+| `cp.async` | Is complete at once, so its waits do nothing |
 | `ld` and `st` with `.cg`, `.cv` or `.wt` | Are volatile |
 | `%smid` and `%nsmid` | 0 and 1 |
 | `%globaltimer` | `%clock64` in nanoseconds, from an arbitrary start |

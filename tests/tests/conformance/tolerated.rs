@@ -22,8 +22,6 @@ const STATEMENTS: &[&str] = &[
     "tex.2d.v4.s32.f32 {a, a, a, a}|p, [texture, {a, a}]",
     "mov.u64 x, texture",
     "tex.2dms.v4.s32.s32 {a, a, a, a}, [x, {a, a, a, a}]",
-    "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {a}, [a]",
-    "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {a, a}, {a}, {a}, {a, a}",
     // Symbols that are not there, or not as declared.
     "ld.u32 a, [elsewhere]",
     "call vprintf",

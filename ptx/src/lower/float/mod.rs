@@ -4,6 +4,7 @@ mod approximate;
 mod directed;
 mod format;
 
+pub use self::directed::fma as directed_fma;
 pub use self::format::{Clamp, FLOATS, Format, ROUNDINGS, canonical_nan, drop_bits, read_lanes};
 use super::{Instruction, Lowering, Result};
 use crate::Error;

@@ -4,7 +4,7 @@ mod approximate;
 mod arithmetic;
 mod compare;
 mod convert;
-mod model;
+pub(super) mod model;
 
 use super::{Batch, Bf16, Case, F16, Form};
 
