@@ -10,15 +10,12 @@ use crate::syntax::ast::{Instruction, Modifier, Opcode, Word};
 pub enum Gap {
     /// It belongs to this architecture and later ones, and our device is an sm_86.
     Architecture(u32),
-    /// We lack this feature.
-    Feature(&'static str),
 }
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Architecture(number) => write!(f, "it needs sm_{number}, and the device is an sm_86"),
-            Self::Feature(feature) => write!(f, "{feature} are not implemented"),
         }
     }
 }
