@@ -66,7 +66,7 @@ pub fn run(
     after("resolve_spaces", module)?;
     barriers::run(module, options.block);
     after("barriers", module)?;
-    let shape = block_shape::run(module, options.block);
+    let shape = block_shape::run(module, options);
     for_each_function(module, simplify::run);
     after("block_shape", module)?;
     for_each_function(module, |function| known_values::run(function, &options.known));

@@ -42,7 +42,7 @@ pub fn write(module: &Module, shape: Shape) -> Compiled {
 
     let interface = Interface {
         arguments,
-        flattened: shape.has_warps,
+        flattened: shape.is_flat,
         shared_bytes: module.shared.size as u32,
         prints: module.prints,
         uses_f64: writer.uses_f64(),

@@ -10,6 +10,8 @@ use crate::conformance::Case;
 use crate::cuda::{Buffer, Module};
 use crate::{get, ok};
 
+/// Its rows fill no vector.
+const BLOCK: [u32; 3] = [4, 8, 2];
 const THREADS: usize = 64;
 const OFFSET: [i64; 3] = [-8, 3, 7];
 
@@ -93,7 +95,7 @@ fn case(name: &str, handles: Handles, instructions: &'static [&'static str]) -> 
             Instruction(text).check(module, index, handles);
         }
     };
-    Case::kernels(&format!("textures::{name}"), kernels, check).block([THREADS as u32, 1, 1])
+    Case::kernels(&format!("textures::{name}"), kernels, check).block(BLOCK)
 }
 
 fn kernel(index: usize, instruction: &str, handles: Handles) -> String {
@@ -102,7 +104,8 @@ fn kernel(index: usize, instruction: &str, handles: Handles) -> String {
     format!(
         ".entry fetch{index}(.param .u64 in_, .param .u64 out_, .param .u64 t_) {{
 .reg .b32 layer, x, y, z, level, reference, d<6>, r<4>, i, j; .reg .b16 h<4>; .reg .b64 in, out, t; .reg .pred p;
-mov.u32 i, %ctaid.x; mov.u32 j, %tid.x; mad.lo.u32 i, i, {THREADS}, j;
+mov.u32 i, %ctaid.x; mov.u32 j, %tid.z; mad.lo.u32 i, i, 2, j;
+mov.u32 j, %tid.y; mad.lo.u32 i, i, 8, j; mov.u32 j, %tid.x; mad.lo.u32 i, i, 4, j;
 ld.param.u64 in, [in_]; mad.wide.u32 in, i, 64, in; ld.param.u64 out, [out_]; mad.wide.u32 out, i, 16, out;
 ld.global.v4.b32 {{x, y, z, layer}}, [in]; ld.global.v4.b32 {{level, reference, d0, d1}}, [in+16];
 ld.global.v4.b32 {{d2, d3, d4, d5}}, [in+32]; {handle};
@@ -226,11 +229,7 @@ impl Instruction {
                 threads.map(|(handle, texture)| (*handle, texture, self.fetch(texture, rng))).collect();
             let input: Vec<_> = fetches.iter().map(|(handle, _, fetch)| operands(*handle, fetch)).collect();
             let output = Buffer::from_slice(&vec![[u32::MAX; 4]; input.len()]);
-            kernel.run(
-                group.len() as u32,
-                THREADS as u32,
-                &[&Buffer::from_slice(&input), &output, &group[0].0],
-            );
+            kernel.run(group.len() as u32, BLOCK, &[&Buffer::from_slice(&input), &output, &group[0].0]);
             for ((_, texture, fetch), bits) in fetches.iter().zip(output.to_vec()) {
                 all += 1;
                 let Some(wanted) = texture.sample(fetch) else { continue };
