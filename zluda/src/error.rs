@@ -1,12 +1,10 @@
 //! A CUDA status code, and the line that explains it to the user.
 
-use std::collections::HashSet;
 use std::fmt::Display;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use cuda_sys::driver::CUresult;
 use level_zero_sys::ze_result_t;
-use parking_lot::Mutex;
 
 use crate::runtime::log;
 use crate::ze;
@@ -47,19 +45,11 @@ impl Error {
         Self { code: self.code, message: Some(line.into()) }
     }
 
-    /// Logs the message, and prints it unless it has been printed before: a loop must not flood the terminal.
+    /// Logs the message, and prints it unless it has been printed before.
     pub fn report(&self, function: &str) {
-        const REMEMBERED: usize = 1024;
-        static PRINTED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
-
-        let Some(message) = &self.message else { return };
-        log::add(function, message);
-        let mut printed = PRINTED.lock();
-        if printed.len() == REMEMBERED {
-            printed.clear();
-        }
-        if printed.insert(message.clone()) {
-            c_api::report(format_args!("{function}: {message}"));
+        if let Some(message) = &self.message {
+            log::add(function, message);
+            c_api::report_once(function, message);
         }
     }
 }

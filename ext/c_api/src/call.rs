@@ -1,9 +1,10 @@
 //! What happens around every call from C.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Debug};
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::{Mutex, Once, PoisonError};
 
 use crate::history::{History, Outcome};
 
@@ -39,6 +40,20 @@ pub struct Call<'a> {
 /// Unlike `eprintln!`, it survives a closed stderr.
 pub fn report(message: impl fmt::Display) {
     let _ = std::io::stderr().write_all(format!("zluda: {message}\n").as_bytes());
+}
+
+/// Reports why `function` failed, unless that has been said before: a loop must not flood the terminal.
+pub fn report_once(function: &str, message: &str) {
+    const REMEMBERED: usize = 1024;
+    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+    let mut printed = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if printed.len() == REMEMBERED {
+        printed.clear();
+    }
+    if printed.insert(message.into()) {
+        report(format_args!("{function}: {message}"));
+    }
 }
 
 /// Runs an implemented function. `body` is a trait object so that hundreds of callers share this code.

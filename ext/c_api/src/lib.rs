@@ -88,7 +88,7 @@ mod history;
 mod macros;
 mod table;
 
-pub use call::{Call, Library, report};
+pub use call::{Call, Library, report, report_once};
 pub use table::{Function, Missing, find};
 
 /// What the macros expand to.
