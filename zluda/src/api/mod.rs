@@ -13,6 +13,7 @@ mod copy;
 mod device;
 mod event;
 mod fill;
+mod foreign;
 mod function;
 mod jit;
 mod launch;

@@ -72,10 +72,7 @@ fn export_table(table: Out<*const c_void>, id: &CUuuid) -> Result {
     const RUNTIME: [u8; 4] = [0x6b, 0xd5, 0xfb, 0x6c];
     table.set(ptr::null())?;
     if id.bytes.map(|byte| byte as u8).starts_with(&RUNTIME) {
-        return Err(Error::NOT_SUPPORTED.because(
-            "this program contains NVIDIA's CUDA runtime, which runs only on NVIDIA's driver; \
-             relink it with `nvcc -cudart shared`, or build it under `zluda run`",
-        ));
+        return Err(Error::NOT_SUPPORTED.because(super::foreign::explain_runtime()));
     }
     Err(Error::NOT_SUPPORTED)
 }
