@@ -42,6 +42,21 @@ pub fn nvrtc() -> Result<PathBuf, Skip> {
     path("ZLUDA_TEST_NVRTC")
 }
 
+/// The folder with `include` and `lib/stubs` of CUDA 12's cuBLAS.
+pub fn cublas() -> Result<PathBuf, Skip> {
+    path("ZLUDA_TEST_CUBLAS")
+}
+
+/// The same of CUDA 13's cuBLAS and NVML.
+pub fn libraries_13() -> Result<PathBuf, Skip> {
+    path("ZLUDA_TEST_LIBRARIES_13")
+}
+
+/// The root of OpenBLAS.
+pub fn openblas() -> Result<PathBuf, Skip> {
+    path("ZLUDA_TEST_OPENBLAS")
+}
+
 /// Level Zero's loader, with the validation layer beside it.
 pub fn loader() -> Result<PathBuf, Skip> {
     path("ZLUDA_TEST_ZE_LOADER")

@@ -17,6 +17,9 @@ pub fn for_tests(stage: &Path) -> Result<Vec<(&'static str, OsString)>> {
         ("ZLUDA_TEST_CUDA_13", tools::CUDA_13.fetch()?.into()),
         ("ZLUDA_TEST_NVRTC", tools::NVRTC.fetch()?.join("lib/libnvrtc.so.12").into()),
         ("ZLUDA_TEST_NVJITLINK", tools::NVJITLINK.fetch()?.join("lib/libnvJitLink.so.12").into()),
+        ("ZLUDA_TEST_CUBLAS", tools::CUBLAS.fetch()?.join(tools::CUDA_TARGET).into()),
+        ("ZLUDA_TEST_LIBRARIES_13", tools::LIBRARIES_13.fetch()?.join(tools::CUDA_TARGET).into()),
+        ("ZLUDA_TEST_OPENBLAS", tools::OPENBLAS.fetch()?.into()),
         ("ZLUDA_TEST_ZE_LOADER", tools::LEVEL_ZERO.fetch()?.join("lib/libze_loader.so.1").into()),
     ];
     if let Some(driver) = tools::INTEL_GPU.fetch_or_skip()? {

@@ -3,6 +3,7 @@
 //! ```text
 //! bin/zluda
 //! lib/zluda/libcuda.so.1, libcudart.so.1[23] and their unversioned names
+//! lib/zluda/libcublas*, libnvidia-ml*, bin/  cuBLAS, NVML and nvidia-smi
 //! lib/zluda/libze_cpu.so, opencl/            the CPU device
 //! lib/zluda/libzluda_audit.so, linker/       what `zluda run` puts under a program
 //! lib/zluda/lineinfo/                        and in front of its NVRTC and nvJitLink
@@ -17,7 +18,8 @@ use xshell::cmd;
 
 use crate::tools;
 
-const PACKAGES: [&str; 6] = ["zluda", "cudart", "ze_cpu", "zluda_inject", "zluda_audit", "zluda_lineinfo"];
+const PACKAGES: [&str; 8] =
+    ["zluda", "cudart", "cublas", "nvml", "ze_cpu", "zluda_inject", "zluda_audit", "zluda_lineinfo"];
 
 /// A library that stands in for one of NVIDIA's. rustc cannot give a `cdylib` versioned symbols, so these
 /// are static libraries that the C compiler links.
@@ -52,14 +54,51 @@ const STAND_INS: &[StandIn] = &[
         exports: include_str!("../../ext/cudart/exports/libcudart.so.13.ld"),
         needs: Some("libcuda.so.1"),
     },
+    StandIn {
+        soname: "libcublas.so.12",
+        archive: Some("libcublas.a"),
+        exports: include_str!("../../ext/cublas/exports/libcublas.so.12.ld"),
+        needs: Some("libcuda.so.1"),
+    },
+    StandIn {
+        soname: "libcublas.so.13",
+        archive: Some("libcublas.a"),
+        exports: include_str!("../../ext/cublas/exports/libcublas.so.13.ld"),
+        needs: Some("libcuda.so.1"),
+    },
+    StandIn {
+        soname: "libcublasLt.so.12",
+        archive: Some("libcublas.a"),
+        exports: include_str!("../../ext/cublas/exports/libcublasLt.so.12.ld"),
+        needs: Some("libcuda.so.1"),
+    },
+    StandIn {
+        soname: "libcublasLt.so.13",
+        archive: Some("libcublas.a"),
+        exports: include_str!("../../ext/cublas/exports/libcublasLt.so.13.ld"),
+        needs: Some("libcuda.so.1"),
+    },
+    StandIn {
+        soname: "libnvidia-ml.so.1",
+        archive: Some("libnvml.a"),
+        exports: "VERSION { { global: nvml[A-Z]*; local: *; }; }",
+        needs: None,
+    },
 ];
 
 /// Cargo's outputs that are staged as they are, and their folders.
-const COPIES: [(&str, &str); 3] =
-    [("zluda", "bin"), ("libze_cpu.so", "lib/zluda"), ("libzluda_audit.so", "lib/zluda")];
+const COPIES: [(&str, &str); 4] = [
+    ("zluda", "bin"),
+    ("nvidia-smi", "lib/zluda/bin"),
+    ("libze_cpu.so", "lib/zluda"),
+    ("libzluda_audit.so", "lib/zluda"),
+];
 
-const LINKS: [(&str, &str); 4] = [
+const LINKS: [(&str, &str); 7] = [
     ("lib/zluda/libcudart.so", "libcudart.so.12"),
+    ("lib/zluda/libcublas.so", "libcublas.so.12"),
+    ("lib/zluda/libcublasLt.so", "libcublasLt.so.12"),
+    ("lib/zluda/libnvidia-ml.so", "libnvidia-ml.so.1"),
     ("lib/zluda/linker/ld", "../../../bin/zluda"),
     ("lib/zluda/linker/ld.bfd", "../../../bin/zluda"),
     ("lib/zluda/linker/ld.gold", "../../../bin/zluda"),

@@ -19,6 +19,9 @@ const AUDIT_LIBRARY: &str = "libzluda_audit.so";
 /// The loader passes over longer entries of `LD_AUDIT` in silence.
 const LONGEST_AUDIT_PATH: usize = 254;
 
+/// Where the C library looks for commands if `PATH` is unset.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
+
 /// A runtime that we can replace, and PTX inside machine code when the build asks for nothing else.
 const NVCC_FLAGS: &str = "-cudart shared -lineinfo";
 
@@ -45,10 +48,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let ours = (!options.no_audit).then(|| libraries.join(AUDIT_LIBRARY));
     command.env("LD_AUDIT", env::join_paths(ours.into_iter().chain(other_auditors))?);
 
-    for (name, folder) in
-        [("LD_LIBRARY_PATH", libraries.clone()), ("COMPILER_PATH", libraries.join("linker"))]
-    {
-        let others = path_list(name).into_iter().filter(|other| *other != folder);
+    let commands = env::split_paths(&env::var_os("PATH").unwrap_or(DEFAULT_PATH.into())).collect();
+    for (name, folder, others) in [
+        ("LD_LIBRARY_PATH", libraries.clone(), path_list("LD_LIBRARY_PATH")),
+        ("COMPILER_PATH", libraries.join("linker"), path_list("COMPILER_PATH")),
+        ("PATH", libraries.join("bin"), commands),
+    ] {
+        let others = others.into_iter().filter(|other| *other != folder);
         command.env(name, env::join_paths([folder.clone()].into_iter().chain(others))?);
     }
     command.env("NVCC_APPEND_FLAGS", nvcc_flags(env::var_os("NVCC_APPEND_FLAGS").unwrap_or_default()));

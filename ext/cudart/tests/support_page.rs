@@ -14,7 +14,8 @@ const INTRODUCTION: &str = "\
 
 Both libraries export every function of CUDA 12.4. One that is not implemented returns `CUDA_ERROR_NOT_SUPPORTED` or
 `cudaErrorNotSupported`, and names itself once on stderr. A function's per-thread-stream variants go with it. Where
-only some of its versions are implemented, the symbols that are not stand beside it.
+only some of its versions are implemented, the symbols that are not stand beside it. [cuBLAS and NVML](libraries.md)
+have a page of their own.
 ";
 
 fn section(title: &str, functions: &[Function]) -> String {

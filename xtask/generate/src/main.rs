@@ -20,6 +20,9 @@ struct Arguments {
     /// A folder of CUDA 13's headers
     #[arg(long, value_name = "DIR", required = true)]
     cuda_13_include: Vec<PathBuf>,
+    /// A folder with the headers and link stubs of cuBLAS or NVML, newest first
+    #[arg(long, value_name = "DIR", required = true)]
+    libraries: Vec<PathBuf>,
     /// The folder that holds ze_api.h
     #[arg(long, value_name = "DIR")]
     level_zero_include: Option<PathBuf>,
@@ -28,6 +31,7 @@ struct Arguments {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     cuda::generate(&arguments.cuda_12_include, &arguments.cuda_13_include)?;
+    cuda::libraries::generate(&arguments.libraries, &arguments.cuda_13_include)?;
     if let Some(include) = &arguments.level_zero_include {
         level_zero::generate(include)?;
     }

@@ -102,6 +102,31 @@ pub const NVJITLINK: Tool = Tool {
     commands: Commands::NONE,
 };
 
+/// cuBLAS's headers, and the stubs that programs link with. NVIDIA's library itself is not needed.
+pub const CUBLAS: Tool = Tool {
+    name: "cublas",
+    source: Source::CondaForgeAlone(&["libcublas-dev=12.4.5.8"]),
+    commands: Commands::NONE,
+};
+
+/// The same of cuBLAS and NVML in CUDA 13.
+pub const LIBRARIES_13: Tool = Tool {
+    name: "libraries-13",
+    source: Source::CondaForgeAlone(&["libcublas-dev=13.3.0.5", "cuda-nvml-dev=13.2.51"]),
+    commands: Commands::NONE,
+};
+
+/// The host BLAS that our cuBLAS is checked against.
+pub const OPENBLAS: Tool =
+    Tool { name: "openblas", source: Source::CondaForge(&["openblas=0.3.34"]), commands: Commands::NONE };
+
+/// The OpenCL BLAS that our cuBLAS is timed beside.
+pub const CLBLAST: Tool = Tool {
+    name: "clblast",
+    source: Source::CondaForgeAlone(&["clblast=1.5.2", "ocl-icd"]),
+    commands: Commands::NONE,
+};
+
 pub const CLANG: Tool = Tool {
     name: "clang",
     source: Source::CondaForge(&["clang-19=19.1.7", "libclang=19.1.7"]),
@@ -208,6 +233,8 @@ pub struct Tool {
 #[derive(Clone, Copy, Debug)]
 enum Source {
     CondaForge(&'static [&'static str]),
+    /// Without their dependencies.
+    CondaForgeAlone(&'static [&'static str]),
     PyPi(&'static [&'static str]),
     /// The native libraries inside wheels; `files` are names with at most one `*`.
     PyPiLibraries {
@@ -257,7 +284,8 @@ impl Tool {
 
     fn install(&self, folder: &Path) -> Result<()> {
         match self.source {
-            Source::CondaForge(packages) => conda::install(folder, packages)?,
+            Source::CondaForge(packages) => conda::install(folder, packages, true)?,
+            Source::CondaForgeAlone(packages) => conda::install(folder, packages, false)?,
             Source::PyPi(packages) => pypi::install(folder, packages)?,
             Source::PyPiLibraries { wheels, files } => pypi::unpack_libraries(folder, wheels, files)?,
             Source::Debian { suite, component, packages } => {

@@ -11,10 +11,15 @@ pub struct Library {
     major: Option<&'static str>,
 }
 
-pub const LIBRARIES: [Library; 3] = [
+pub const LIBRARIES: [Library; 8] = [
     Library { soname: "libcuda.so.1", stem: "libcuda", major: None },
     Library { soname: "libcudart.so.12", stem: "libcudart", major: Some("12") },
     Library { soname: "libcudart.so.13", stem: "libcudart", major: Some("13") },
+    Library { soname: "libcublas.so.12", stem: "libcublas", major: Some("12") },
+    Library { soname: "libcublas.so.13", stem: "libcublas", major: Some("13") },
+    Library { soname: "libcublasLt.so.12", stem: "libcublasLt", major: Some("12") },
+    Library { soname: "libcublasLt.so.13", stem: "libcublasLt", major: Some("13") },
+    Library { soname: "libnvidia-ml.so.1", stem: "libnvidia-ml", major: None },
 ];
 
 /// NVIDIA's libraries that a program keeps, behind a shim.

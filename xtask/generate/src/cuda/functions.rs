@@ -17,6 +17,10 @@ pub struct Function {
 }
 
 impl Function {
+    pub fn without_parameters(name: String, api: &Api) -> Self {
+        Self { name, parameters: Vec::new(), returns: api.status.into() }
+    }
+
     pub fn types(&self) -> impl Iterator<Item = &String> {
         self.parameters.iter().map(|(_, ty)| ty)
     }

@@ -1,6 +1,7 @@
 //! Writes `ext/cuda_sys` from the CUDA toolkit's headers.
 
 mod functions;
+pub mod libraries;
 mod majors;
 
 use std::path::{Path, PathBuf};
