@@ -13,7 +13,7 @@ use crate::{machine, tools};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Sections (kernels, specialised, gpu, launch, copy, start, compile, scale) and kernels [default: all]
+    /// Sections (kernels, specialised, blas, gpu, launch, copy, start, compile, scale) and kernels [default: all]
     names: Vec<String>,
     /// Use the debug build, to try a benchmark rather than to measure
     #[arg(long)]
@@ -40,6 +40,8 @@ pub fn run(options: &Options) -> Result<()> {
 
     let (program, names) = (target.join(built).join("xtask_bench"), &options.names);
     let mut command = cmd!(sh, "{program} --libraries {libraries} --folder {folder} {names...}")
+        .arg("--clblast")
+        .arg(tools::CLBLAST.fetch()?.join("lib/libclblast.so.1"))
         .env("PATH", &path)
         .env("ZLUDA_DEVICE", "cpu")
         .env("XDG_CACHE_HOME", folder.join("cache"))

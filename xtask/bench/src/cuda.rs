@@ -21,7 +21,7 @@ pub struct Launch<'a> {
     case: &'a Case,
     kernel: CUfunction,
     /// Each argument's value. A scalar is the low half, which comes first.
-    values: Vec<u64>,
+    pub values: Vec<u64>,
     /// The address of each of `values`.
     addresses: Vec<*mut c_void>,
     output: CUdeviceptr,

@@ -32,6 +32,9 @@ struct Setup {
     /// The folder that holds NAME.fatbin for each kernel, and gets every file that is written
     #[arg(long)]
     folder: PathBuf,
+    /// CLBlast's library
+    #[arg(long)]
+    clblast: PathBuf,
     /// The root of Intel's unpacked GPU driver
     #[arg(long)]
     gpu_driver: Option<PathBuf>,

@@ -30,7 +30,7 @@ pub fn twin_source(name: &str, processor: Processor) -> Result<String> {
 }
 
 pub struct OpenCl {
-    queue: CommandQueue,
+    pub queue: CommandQueue,
     context: Context,
 }
 
@@ -68,6 +68,18 @@ impl OpenCl {
         Ok(Program::create_and_build_from_binary(&self.context, &[binary], FLAGS)?)
     }
 
+    /// A buffer that holds `words`, with the memory that must outlive it.
+    pub fn buffer(&self, words: &[u32]) -> Result<(Buffer<u32>, HugePages)> {
+        let mut memory = HugePages::new(words.len())?;
+        // SAFETY: the memory goes with the buffer, and the copy ends before the call does.
+        unsafe {
+            let start = memory.as_mut_ptr().cast();
+            let mut buffer = Buffer::create(&self.context, CL_MEM_USE_HOST_PTR, words.len(), start)?;
+            self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, words, &[])?;
+            Ok((buffer, memory))
+        }
+    }
+
     pub fn prepare<'a>(&'a self, program: &Program, name: &str, case: &'a Case) -> Result<Launch<'a>> {
         let kernel = Kernel::create(program, name)?;
         let (mut buffers, mut output) = (Vec::new(), 0);
@@ -75,17 +87,12 @@ impl OpenCl {
             if let Argument::Output(_) = argument {
                 output = buffers.len();
             }
-            // SAFETY: the case describes the kernel's parameters, a buffer's memory is kept with it, and
-            // the copy ends before the call does.
+            // SAFETY: the case describes the kernel's parameters.
             unsafe {
                 match argument {
                     Argument::Scalar(value) => kernel.set_arg(index, value)?,
                     Argument::Input(words) | Argument::Output(words) => {
-                        let mut memory = HugePages::new(words.len())?;
-                        let start = memory.as_mut_ptr().cast();
-                        let mut buffer =
-                            Buffer::create(&self.context, CL_MEM_USE_HOST_PTR, words.len(), start)?;
-                        self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, words, &[])?;
+                        let (buffer, memory) = self.buffer(words)?;
                         kernel.set_arg(index, &buffer.get())?;
                         buffers.push((buffer, memory));
                     }

@@ -77,6 +77,7 @@ fn make(sample: &Sample, folder: &Path, log: &Path) -> Result<()> {
         flags.push(format!("-I{} -L{1} -Xlinker -rpath={1}", headers.display(), binaries.display()));
         // The Makefiles waive a sample unless they find what it needs by these means.
         match library {
+            Library::Cublas => flags.push(format!("-L{}/stubs", binaries.display())),
             Library::Nvrtc => {
                 make.arg("NVCC=nvcc");
                 cuda.push(tools::CUDA_TARGET);

@@ -9,10 +9,11 @@ use super::compare::Comparison;
 use super::expect::Expectation;
 use crate::tools::{self, Tool};
 
-pub const SETS: [(&str, &str); 3] = [
+pub const SETS: [(&str, &str); 4] = [
     ("core", include_str!("../../samples/core.toml")),
     ("advanced", include_str!("../../samples/advanced.toml")),
     ("graphics", include_str!("../../samples/graphics.toml")),
+    ("libraries", include_str!("../../samples/libraries.toml")),
 ];
 
 #[derive(Clone, Deserialize)]
@@ -78,6 +79,7 @@ impl Run {
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum Library {
+    Cublas,
     Nvrtc,
     OpenGl,
 }
@@ -86,6 +88,7 @@ impl Library {
     /// The tool that has it, and the folder in there that holds `include` and `lib`.
     pub fn place(self) -> (Tool, &'static str) {
         match self {
+            Self::Cublas => (tools::CUBLAS, tools::CUDA_TARGET),
             Self::Nvrtc => (tools::NVRTC_DEVELOPMENT, tools::CUDA_TARGET),
             Self::OpenGl => (tools::OPENGL, "."),
         }

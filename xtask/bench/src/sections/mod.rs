@@ -1,5 +1,6 @@
 //! What is measured. `method.md` tells readers how.
 
+mod blas;
 mod compile;
 mod gpu;
 pub mod kernels;
@@ -17,6 +18,7 @@ type Section = (&'static str, fn(&Setup, &mut Report) -> Result<()>);
 pub const ALL: &[Section] = &[
     ("kernels", kernels::without_specialisation),
     ("specialised", kernels::with_default_settings),
+    ("blas", blas::measure),
     ("gpu", gpu::measure),
     ("launch", runtime::launches),
     ("copy", runtime::copies),
