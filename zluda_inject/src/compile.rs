@@ -112,6 +112,7 @@ fn link(name: &str, images: &[&[u8]], capability: u32) -> Result<Program, Failur
     for bytes in images {
         sources.extend(image::sources(name, bytes, capability).map_err(Failure::Image)?);
     }
+    sources.retain(|source| !image::is_device_runtime(source));
     Program::link(sources).map_err(Failure::Link)
 }
 

@@ -5,7 +5,7 @@ mod fatbin;
 
 pub use elf::{Embedded, embedded, is_host_program, members};
 
-use crate::Source;
+use crate::{Program, Source, Symbol};
 
 /// The first four bytes, little-endian, of the structure through which nvcc registers a fatbin.
 pub const FATBIN_WRAPPER_MAGIC: u32 = 0x4662_43b1;
@@ -34,6 +34,17 @@ pub enum Error {
 fn describe_targets(targets: &[u32]) -> String {
     let names: Vec<_> = targets.iter().map(|target| format!("sm_{target}")).collect();
     if names.is_empty() { String::new() } else { format!(" for {}", names.join(", ")) }
+}
+
+/// Whether it is NVIDIA's device runtime, which nvcc links in unasked. That works only with NVIDIA's driver, so it
+/// must be left out of a program, which then gets ours.
+pub fn is_device_runtime(source: &Source) -> bool {
+    /// A function that `cuda_device_runtime_api.h` declares, and no program defines.
+    const NAME: &str = "__cudaCDP2GetLastError";
+    let defines = |program: Program| {
+        program.lookup(NAME).filter_map(Symbol::function).any(|id| program[id].is_defined())
+    };
+    source.text().contains(NAME) && Program::link(vec![source.clone()]).is_ok_and(defines)
 }
 
 fn malformed(reason: impl Into<String>) -> Error {

@@ -6,7 +6,7 @@ use std::{fs, slice};
 
 use cuda_sys::driver::CUresult;
 use ptx::Source;
-use ptx::image::Extent;
+use ptx::image::{Extent, is_device_runtime};
 
 use super::config::CONFIG;
 use crate::error::{Error, Result};
@@ -135,16 +135,6 @@ fn from_units(units: &[&[u8]], linked: &[u8]) -> Result<Image> {
         }
     }
     if sources.is_empty() { from_bytes(UNNAMED, linked) } else { Ok(Image { sources, is_text: false }) }
-}
-
-/// NVIDIA's device runtime, which nvcc links in unasked, works only with NVIDIA's driver.
-fn is_device_runtime(source: &Source) -> bool {
-    /// A function that `cuda_device_runtime_api.h` declares, and no program defines.
-    const NAME: &str = "__cudaCDP2GetLastError";
-    let defines = |program: ptx::Program| {
-        program.lookup(NAME).filter_map(ptx::Symbol::function).any(|id| program[id].is_defined())
-    };
-    source.text().contains(NAME) && ptx::Program::link(vec![source.clone()]).is_ok_and(defines)
 }
 
 fn refuse(name: &str, error: &ptx::image::Error) -> Error {
