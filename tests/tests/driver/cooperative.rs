@@ -16,7 +16,9 @@ pub fn cases() -> Vec<Case> {
         case!(as_many_blocks_meet_as_occupancy_promises)
             .reports(&["blocks in a cooperative launch; use at most"]),
         case!(a_launch_signals_its_events).reports(&["CU_EVENT_DISABLE_TIMING", "77 is no attribute"]),
-        case!(clusters_have_one_block).reports(&["needs a cluster size", "no clusters"]),
+        case!(clusters_have_one_block).reports(&["needs a cluster size", "no clusters", "from 0 to 1"]),
+        case!(a_mode_picks_the_limit_on_shared_memory)
+            .reports(&["use at most 48128", "9 is no shared memory mode"]),
         case!(staged_launches_keep_their_state).reports(&[
             "needs 16 bytes of parameters",
             "blocks of [4096, 1, 1]",
@@ -121,6 +123,35 @@ fn clusters_have_one_block() {
     assert_eq!(clusters as u32, resident_blocks(affine));
     attribute.value.clusterDim.y = 2;
     fails!(INVALID_CLUSTER_SIZE, cuOccupancyMaxActiveClusters(&mut 0, function, &config(&mut attribute)));
+
+    let width = CUfunction_attribute::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH;
+    ok!(cuFuncSetAttribute(function, width, 1));
+    fails!(INVALID_VALUE, cuFuncSetAttribute(function, width, 2));
+    assert_eq!(get!(|value| cuFuncGetAttribute(value, width, function)), 1);
+}
+
+fn a_mode_picks_the_limit_on_shared_memory() {
+    use CUsharedMemoryMode as Mode;
+    const BYTES: u32 = 56 << 10;
+    let (swap, out) = (kernel("swap").function, Buffer::<u32>::zeroed(4));
+    let launch = |mode| {
+        let mut attribute =
+            CUlaunchAttribute { id: Id::CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE, ..Default::default() };
+        attribute.value.sharedMemoryMode = mode;
+        let config = CUlaunchConfig { blockDimX: 2, sharedMemBytes: BYTES, ..config(&mut attribute) };
+        let mut parameters = [(&raw const out.address).cast_mut().cast()];
+        cu!(cuLaunchKernelEx(&config, swap, parameters.as_mut_ptr(), null_mut())) == CUresult::CUDA_SUCCESS
+    };
+    assert!(
+        !launch(Mode::CU_SHARED_MEMORY_MODE_DEFAULT)
+            && launch(Mode::CU_SHARED_MEMORY_MODE_ALLOW_NON_PORTABLE)
+    );
+    assert_eq!(out.to_vec(), [1, BYTES + 1, 0, BYTES]);
+    ok!(cuFuncSetAttribute(swap, CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE, 2));
+    assert!(
+        launch(Mode::CU_SHARED_MEMORY_MODE_DEFAULT) && !launch(Mode::CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE)
+    );
+    assert!(!launch(Mode(9)));
 }
 
 fn staged_launches_keep_their_state() {

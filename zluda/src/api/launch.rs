@@ -38,7 +38,8 @@ unsafe fn launch_plain(
     extra: *mut *mut c_void,
     cooperative: bool,
 ) -> Result {
-    let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared, cooperative };
+    let shape =
+        Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared, cooperative, shared_mode: None };
     // SAFETY: the caller vouches for the parameters.
     unsafe { launch(function, shape, &stream, parameters, extra) }
 }
@@ -58,6 +59,7 @@ unsafe fn launch_configured(
         block: [config.blockDimX, config.blockDimY, config.blockDimZ],
         dynamic_shared: config.sharedMemBytes,
         cooperative: attributes.cooperative,
+        shared_mode: attributes.shared_mode,
     };
     // SAFETY: the caller vouches for the parameters.
     unsafe { launch(function, shape, &stream, parameters, extra) }?;

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::convert::{self, look_up};
 use crate::error::{Error, Result, require};
+use crate::runtime::code::SharedMode;
 use crate::runtime::device::Limits;
 use crate::runtime::event::{EVENTS, Event};
 use crate::runtime::stream::Stream;
@@ -16,6 +17,7 @@ use crate::runtime::stream::Stream;
 #[derive(Default)]
 pub struct Attributes {
     pub cooperative: bool,
+    pub shared_mode: Option<SharedMode>,
     pub has_cluster_size: bool,
     /// They may fire while the kernel runs, and at the latest when it has ended, which is when ours do.
     pub events: SmallVec<[Arc<Event>; 2]>,
@@ -34,6 +36,9 @@ impl Attributes {
             unsafe {
                 match *id {
                     Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => all.cooperative = value.cooperative != 0,
+                    Id::CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE => {
+                        all.shared_mode = SharedMode::new(value.sharedMemoryMode)?
+                    }
                     Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT => {
                         all.add_event(value.programmaticEvent.event, value.programmaticEvent.flags, stream)?;
                     }

@@ -32,7 +32,7 @@ fn set_block(function: Arc<Function>, x: c_int, y: c_int, z: c_int) -> Result {
 }
 
 fn set_shared(function: Arc<Function>, bytes: c_uint) -> Result {
-    launch::check_shared(&function, bytes)?;
+    launch::check_shared(&function, bytes, None)?;
     function.staged.lock().dynamic_shared = bytes;
     Ok(())
 }
@@ -87,6 +87,6 @@ fn launch_on(function: Arc<Function>, width: c_int, height: c_int, stream: Strea
     staged.parameters.resize(needed, 0);
     let grid = [width, height, 1].map(c_int::cast_unsigned);
     let shape =
-        Shape { grid, block: staged.block, dynamic_shared: staged.dynamic_shared, cooperative: false };
+        Shape { grid, block: staged.block, dynamic_shared: staged.dynamic_shared, ..Shape::default() };
     launch::launch(function, shape, &staged.parameters, &stream)
 }

@@ -57,7 +57,7 @@ fn time_spins(function: Arc<Function>) -> Result<Option<u32>> {
     // Other processes can only slow a launch, so the fastest of a few is the truest.
     let fastest = |ticks: u64| {
         let parameters = [ticks.to_le_bytes(), passed.address().to_le_bytes()].concat();
-        let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared: 0, cooperative: false };
+        let shape = Shape { grid: [1; 3], block: [1; 3], ..Shape::default() };
         let launch = Launch::new(function.clone(), shape, &parameters)?;
         (0..REPEATS).try_fold(Duration::MAX, |fastest, _| -> Result<_> {
             let start = Instant::now();

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 use std::fmt;
 use std::sync::{Arc, OnceLock, Weak};
 
-use cuda_sys::driver::CUfunction_attribute as Attribute;
+use cuda_sys::driver::{CUfunction_attribute as Attribute, CUsharedMemoryMode};
 use parking_lot::Mutex;
 use ptx::{FunctionId, Program, Resources};
 
@@ -79,6 +79,38 @@ pub struct OnDevice {
 pub struct Preferences {
     max_dynamic_shared: Option<u32>,
     carveout: Option<i32>,
+    shared_mode: Option<SharedMode>,
+    /// The attributes of clusters, in the order of [`CLUSTER_ATTRIBUTES`].
+    of_clusters: [Option<i32>; 5],
+}
+
+/// Each with its largest value. Every block is a cluster of its own, so none of them changes a launch.
+const CLUSTER_ATTRIBUTES: [(Attribute, i32); 5] = [
+    (Attribute::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 1),
+    (Attribute::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, 1),
+    (Attribute::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, 1),
+    (Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+    (Attribute::CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 2),
+];
+
+/// Which limit holds for dynamic shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SharedMode(CUsharedMemoryMode);
+
+impl SharedMode {
+    /// `None` for the default, which is the kernel's own limit.
+    pub fn new(mode: CUsharedMemoryMode) -> Result<Option<Self>> {
+        let last = CUsharedMemoryMode::CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY;
+        require!(mode.0 <= last.0, "{} is no shared memory mode", mode.0);
+        Ok((mode != CUsharedMemoryMode::CU_SHARED_MEMORY_MODE_DEFAULT).then_some(Self(mode)))
+    }
+
+    fn bytes_per_block(self, device: &Device) -> u32 {
+        match self.0 {
+            CUsharedMemoryMode::CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE => device.limits.shared_per_block,
+            _ => device.limits.shared_per_block_opt_in,
+        }
+    }
 }
 
 impl Preferences {
@@ -86,7 +118,14 @@ impl Preferences {
         Self {
             max_dynamic_shared: self.max_dynamic_shared.or(other.max_dynamic_shared),
             carveout: self.carveout.or(other.carveout),
+            shared_mode: self.shared_mode.or(other.shared_mode),
+            of_clusters: std::array::from_fn(|index| self.of_clusters[index].or(other.of_clusters[index])),
         }
+    }
+
+    /// A launch's mode goes before its kernel's.
+    pub(super) fn with(self, shared_mode: Option<SharedMode>) -> Self {
+        Self { shared_mode: shared_mode.or(self.shared_mode), ..self }
     }
 }
 
@@ -147,11 +186,17 @@ impl Entry {
     }
 
     pub(super) fn max_dynamic_shared(&self, device: &Device, preferences: Preferences) -> Result<u32> {
+        if let Some(mode) = preferences.shared_mode {
+            return Ok(mode.bytes_per_block(device).saturating_sub(self.static_shared()?));
+        }
         let default = device.limits.shared_per_block.saturating_sub(self.static_shared()?);
         Ok(preferences.max_dynamic_shared.unwrap_or(default))
     }
 
     pub fn attribute(&self, which: Attribute, device: &Device, preferences: Preferences) -> Result<i32> {
+        if let Some(index) = cluster_attribute(which) {
+            return Ok(preferences.of_clusters[index].unwrap_or(0));
+        }
         let value: u64 = match which {
             Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads(device).into(),
             Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.resources()?.shared_bytes,
@@ -166,7 +211,10 @@ impl Entry {
             Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
                 return Ok(preferences.carveout.unwrap_or(-1));
             }
-            // The cache mode, and the attributes of clusters.
+            Attribute::CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE => {
+                preferences.shared_mode.map_or(0, |SharedMode(mode)| mode.0.into())
+            }
+            // The cache mode, and features that we lack.
             _ if which.0 < Attribute::CU_FUNC_ATTRIBUTE_MAX.0 => 0,
             _ => return Err(Error::INVALID_VALUE),
         };
@@ -193,14 +241,27 @@ impl Entry {
                 require!((-1..=100).contains(&value), "a carveout is a percentage or -1, not {value}");
                 to.lock().carveout = Some(value);
             }
-            Attribute(other) => {
-                return Err(
-                    Error::INVALID_VALUE.because(format_args!("function attribute {other} cannot be set"))
+            Attribute::CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE => {
+                to.lock().shared_mode = SharedMode::new(CUsharedMemoryMode(value as u32))?;
+            }
+            Attribute(number) => {
+                let index = cluster_attribute(which).ok_or_else(|| {
+                    Error::INVALID_VALUE.because(format_args!("function attribute {number} cannot be set"))
+                })?;
+                let (_, most) = CLUSTER_ATTRIBUTES[index];
+                require!(
+                    (0..=most).contains(&value),
+                    "function attribute {number} is from 0 to {most} on this device"
                 );
+                to.lock().of_clusters[index] = Some(value);
             }
         }
         Ok(())
     }
+}
+
+fn cluster_attribute(which: Attribute) -> Option<usize> {
+    CLUSTER_ATTRIBUTES.iter().position(|&(known, _)| known == which)
 }
 
 impl fmt::Display for Entry {

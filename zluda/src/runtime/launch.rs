@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use ptx::abi::{Argument, Interface, Quantity, Service};
 
+use super::code::SharedMode;
 use super::command::{Command, InUse};
 use super::compile::Variant;
 use super::config::CONFIG;
@@ -18,13 +19,14 @@ use super::texture::pool::Slot;
 use crate::error::{Error, Result, require};
 use crate::ze;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
     /// Whether all blocks must run at the same time.
     pub cooperative: bool,
+    pub shared_mode: Option<SharedMode>,
 }
 
 /// All that a launch tells its kernel.
@@ -101,14 +103,17 @@ fn fits(sizes: [u32; 3], limits: [u32; 3]) -> bool {
     (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]))
 }
 
-pub(super) fn check(function: &Function, Shape { grid, block, dynamic_shared, .. }: Shape) -> Result {
+pub(super) fn check(
+    function: &Function,
+    Shape { grid, block, dynamic_shared, shared_mode, .. }: Shape,
+) -> Result {
     let (entry, limits) = (&function.entry, &function.device().limits);
     require!(
         fits(grid, limits.grid),
         "{entry} cannot have a grid of {grid:?}; keep each size between 1 and {:?}",
         limits.grid
     );
-    check_block(function, block).and_then(|()| check_shared(function, dynamic_shared))
+    check_block(function, block).and_then(|()| check_shared(function, dynamic_shared, shared_mode))
 }
 
 pub fn check_block(function: &Function, block: [u32; 3]) -> Result {
@@ -129,10 +134,10 @@ pub fn check_block(function: &Function, block: [u32; 3]) -> Result {
     Ok(())
 }
 
-pub fn check_shared(function: &Function, dynamic_shared: u32) -> Result {
+pub fn check_shared(function: &Function, dynamic_shared: u32, mode: Option<SharedMode>) -> Result {
     let (entry, device) = (&function.entry, function.device());
     if dynamic_shared > 0 {
-        let most = entry.max_dynamic_shared(device, function.preferences())?;
+        let most = entry.max_dynamic_shared(device, function.preferences().with(mode))?;
         require!(
             dynamic_shared <= most,
             "{entry} cannot have {dynamic_shared} bytes of dynamic shared memory; use at most {most}, or raise its \
@@ -223,7 +228,7 @@ impl<'a> Launch<'a> {
 
     pub(super) fn append(&self, list: &mut ze::CommandList, in_use: &mut InUse) -> Result {
         let (interface, context) = (&self.variant.interface, &self.function.module.context);
-        let Shape { grid, block, dynamic_shared, cooperative } = self.shape;
+        let Shape { grid, block, dynamic_shared, cooperative, .. } = self.shape;
         if interface.prints && in_use.writer.is_none() {
             in_use.writer = Some(context.output.writer());
         }

@@ -102,7 +102,7 @@ impl Family {
         {
             match work {
                 Work::Launch { kernel, grid, block, dynamic_shared, parameters } => {
-                    let shape = Shape { grid, block, dynamic_shared, cooperative: false };
+                    let shape = Shape { grid, block, dynamic_shared, ..Shape::default() };
                     self.launch(kernel, shape, &parameters, depth)?;
                 }
                 Work::Copy { to, from, extent } => {
