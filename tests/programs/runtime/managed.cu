@@ -1,5 +1,6 @@
-// Managed memory and pools.
+// Managed memory, pools, batches and a second device.
 #include "cases.h"
+#include <dlfcn.h>
 
 __managed__ int total = 5;
 __managed__ double weights[4] = {1, 2, 3, 4};
@@ -101,6 +102,17 @@ CASE(stream_ordered_allocation) {
   CHECK(current == standard);
   FAILS(cudaMallocAsync(&first, size_t(1) << 60, stream), cudaErrorMemoryAllocation);
   FAILS(cudaDeviceGetMemPool(&current, 99), cudaErrorInvalidDevice);
+}
+
+// Only the headers of CUDA 12.8 and 12.9 declare this form.
+CASE(batched_copies) {
+  struct { int order; cudaMemLocation from, to; unsigned flags; } in_stream_order = {1};
+  auto copy = (cudaError_t(*)(int **, int **, size_t *, size_t, void *, size_t *, size_t, size_t *, cudaStream_t))dlsym(
+      RTLD_DEFAULT, "cudaMemcpyBatchAsync");
+  int *target = zeroed<int>(2), values[] = {1, 2}, *to[] = {target + 1, target}, *from[] = {values, values + 1};
+  size_t sizes[] = {4, 4}, first = 0, failed;
+  OK(copy(to, from, sizes, 2, &in_stream_order, &first, 1, &failed, cudaStreamPerThread));
+  CHECK(download(target, 2) == std::vector<int>({2, 1}));
 }
 
 CASE(two_devices) {

@@ -47,6 +47,7 @@ fn launches_copies_and_events_complete() {
     ok!(cuMemcpyDtoHAsync_v2(own.as_mut_ptr().cast(), values.address, 20000, null_mut()));
     ok!(cuMemHostUnregister(own.as_mut_ptr().cast()));
     ok!(cuMemFree_v2(get!(|address| cuMemAlloc_v2(address, 4 << 30))));
+    ok!(cuMemFree_v2(managed(4 << 30)));
     let shared = managed(1 << 20);
     ok!(cuMemPrefetchAsync(shared, 1 << 20, 0, first));
     module.kernel("affine").on(first).launch(4, 256, &[&shared, &2u32, &1u32]);

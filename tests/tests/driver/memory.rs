@@ -9,6 +9,7 @@ use zluda_tests::cuda::{Buffer, context, read};
 use zluda_tests::{Case, Skip, case, fails, get, ok, or_skip};
 
 use crate::support::*;
+use crate::virtual_memory;
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -19,6 +20,7 @@ pub fn cases() -> Vec<Case> {
             "pinned",
         ]),
         case!(an_allocation_can_pass_4_gib),
+        case!(every_kind_of_memory_can_pass_4_gib),
         case!(kernels_use_pinned_memory),
         case!(registrations_can_share_a_page),
         case!(pointers_have_attributes),
@@ -72,19 +74,37 @@ fn only_live_allocations_are_freed() {
     ok!(cuMemFree_v2(0));
 }
 
-fn an_allocation_can_pass_4_gib() {
-    const SIZE: u64 = (4 << 30) + 4096;
-    if (free_bytes() as u64) < SIZE {
+const LARGE: usize = (4 << 30) + (2 << 20);
+
+/// Allocates [`LARGE`] bytes, and checks that no offset into them wraps around.
+fn large(allocate: impl FnOnce() -> CUdeviceptr) -> CUdeviceptr {
+    if free_bytes() < LARGE {
         or_skip::<()>(Err(Skip("the device has too little memory".into())));
     }
-    let first = get!(|address| cuMemAlloc_v2(address, SIZE as usize));
-    let (wrapped, last) = (first + 4092, first + SIZE - 4);
+    let first = allocate();
+    let last = first + LARGE as u64 - 4;
+    let wrapped = last - (4 << 30);
     for (address, value) in [(first, 1), (wrapped, 2), (last, 3)] {
         ok!(cuMemsetD32_v2(address, value, 1));
     }
     kernel("affine").run(1, 1, &[&last, &10u32, &0u32]);
     assert_eq!([first, wrapped, last].map(|address| read::<u32>(address, 1)[0]), [1, 2, 30]);
+    first
+}
 
+fn every_kind_of_memory_can_pass_4_gib() {
+    ok!(cuMemFree_v2(large(|| crate::managed::managed(LARGE))));
+    ok!(cuMemFree_v2(large(|| get!(|address| cuMemAllocAsync(address, LARGE, null_mut())))));
+    ok!(cuCtxSynchronize());
+    large(|| {
+        let start = virtual_memory::reserve(LARGE);
+        virtual_memory::map(start, LARGE, virtual_memory::create(LARGE));
+        start
+    });
+}
+
+fn an_allocation_can_pass_4_gib() {
+    let first = large(|| get!(|address| cuMemAlloc_v2(address, LARGE)));
     // These rows span more than one of Level Zero's regions can.
     let (pitch, start) = ((1 << 31) - 4, first + 8);
     ok!(cuMemsetD2D32_v2(start, pitch, 9, 1, 3));

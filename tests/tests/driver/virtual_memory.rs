@@ -59,7 +59,7 @@ fn allow(address: CUdeviceptr, size: usize, flags: Access) {
     ok!(cuMemSetAccess(address, size, &CUmemAccessDesc { location: on_device(0), flags }, 1));
 }
 
-fn map(address: CUdeviceptr, size: usize, handle: CUmemGenericAllocationHandle) {
+pub fn map(address: CUdeviceptr, size: usize, handle: CUmemGenericAllocationHandle) {
     ok!(cuMemMap(address, size, 0, handle, 0));
     allow(address, size, Access::CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
