@@ -14,6 +14,7 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(a_stream_reuses_its_free_at_once),
         case!(other_streams_reuse_only_what_has_ended),
+        case!(an_event_passes_on_the_frees_before_it),
         case!(a_full_pool_waits_for_a_free),
         case!(synchronising_releases_down_to_the_threshold),
         case!(random_allocations_in_three_streams_stay_apart),
@@ -98,6 +99,21 @@ fn other_streams_reuse_only_what_has_ended() {
     assert_ne!(allocate(pool, 2 * MIB, second), address);
     set(pool, A::CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, 1);
     assert_eq!(allocate(pool, 2 * MIB, second), address);
+}
+
+fn an_event_passes_on_the_frees_before_it() {
+    let (pool, [first, second], between) =
+        (limited_pool(0), [(); 2].map(|()| non_blocking_stream()), event());
+    let ([early, late], _gate) = ([(); 2].map(|()| allocate(pool, 2 * MIB, first)), gate(first));
+    ok!(cuMemFreeAsync(early, first));
+    ok!(cuEventRecord(between, first));
+    ok!(cuMemFreeAsync(late, first));
+    ok!(cuStreamWaitEvent(second, between, 0));
+    let [ignoring, following, further] = [0, 1, 1].map(|follows| {
+        set(pool, A::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, follows);
+        allocate(pool, 2 * MIB, second)
+    });
+    assert!(following == early && ![early, late].contains(&ignoring) && further != late);
 }
 
 fn a_full_pool_waits_for_a_free() {

@@ -50,7 +50,13 @@ impl MarkerPool {
             let events = ze::EventPool::events(device.ze.driver, Self::GROWTH as u32)?;
             for (index, event) in events.into_iter().enumerate() {
                 let slot = Some(Slot { event, timestamps: timestamps.clone(), index });
-                markers.push_front(Arc::new(Marker { device, slot, timed, appended: OnceLock::new() }));
+                markers.push_front(Arc::new(Marker {
+                    device,
+                    slot,
+                    timed,
+                    appended: OnceLock::new(),
+                    origin: OnceLock::new(),
+                }));
             }
         }
     }
@@ -64,6 +70,15 @@ pub struct Marker {
     timed: bool,
     /// When the signal was handed to the device, or why it never will be.
     appended: OnceLock<Result<Instant>>,
+    /// What it is known to come after.
+    pub(super) origin: OnceLock<Progress>,
+}
+
+/// The first commands of a stream.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub lane: u64,
+    pub commands: u64,
 }
 
 thread_local! {
@@ -97,7 +112,7 @@ impl Marker {
         if self.is_appended() && self.slot.as_mut().is_none_or(|slot| slot.event.reset().is_err()) {
             return false;
         }
-        (self.timed, self.appended) = (timed, OnceLock::new());
+        (self.timed, self.appended, self.origin) = (timed, OnceLock::new(), OnceLock::new());
         true
     }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::command::Command;
 use super::context::Context;
 use super::handle::{Handle, Kind, Table};
-use super::marker::{self, Marker};
+use super::marker::{self, Marker, Progress};
 use super::queue::Queue;
 use crate::error::Result;
 use crate::ze::Priority;
@@ -42,6 +42,8 @@ pub struct Lane {
     seen_of_legacy: AtomicU64,
     /// How many of this stream's commands the legacy one has waited for.
     seen_by_legacy: AtomicU64,
+    /// What its latest waits were for, so that pools can give it what those streams have freed.
+    pub(super) followed: Mutex<[Option<Progress>; 4]>,
 }
 
 impl Lane {
@@ -56,7 +58,12 @@ impl Lane {
             submitted: AtomicU64::new(0),
             seen_of_legacy: AtomicU64::new(0),
             seen_by_legacy: AtomicU64::new(0),
+            followed: Mutex::default(),
         })
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        Progress { lane: self.id, commands: self.submitted.load(Ordering::Acquire) }
     }
 
     /// Makes later work wait for the commands of `other` that `seen` does not count yet.
@@ -142,8 +149,14 @@ impl Stream {
             Role::Blocking => self.lane.follow(&self.context.legacy, &self.lane.seen_of_legacy)?,
             Role::NonBlocking => {}
         }
+        let awaited = if let Command::Wait(marker) = &command { marker.origin.get().copied() } else { None };
         self.lane.queue.submit(command)?;
         self.lane.submitted.fetch_add(1, Ordering::Release);
+        if awaited.is_some() {
+            let mut followed = self.lane.followed.lock();
+            followed.rotate_right(1);
+            followed[0] = awaited;
+        }
         Ok(())
     }
 
@@ -156,6 +169,7 @@ impl Stream {
 
     pub fn mark(&self, timed: bool) -> Result<Arc<Marker>> {
         let marker = self.context.markers.take(timed)?;
+        marker.origin.get_or_init(|| self.lane.progress());
         self.submit(Command::Signal(marker.clone()))?;
         Ok(marker)
     }

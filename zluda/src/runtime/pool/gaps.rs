@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::runtime::marker::Marker;
+use crate::runtime::marker::{Marker, Progress};
 
 /// A free in a stream. Until it is reached, only that stream's later work can use the memory.
 #[derive(Clone)]
 pub struct Free {
-    pub lane: u64,
+    /// The stream's commands up to and including it.
+    pub progress: Progress,
     /// It rises with each free of a pool.
     pub order: u64,
     pub marker: Arc<Marker>,
@@ -34,7 +35,7 @@ impl Piece {
     }
 
     fn lane(&self) -> u64 {
-        self.after.as_ref().map_or(IDLE, |free| free.lane)
+        self.after.as_ref().map_or(IDLE, |free| free.progress.lane)
     }
 
     fn key(&self) -> (u64, u64, u64) {
@@ -93,6 +94,14 @@ impl Gaps {
     pub fn best_fit(&self, lane: u64, size: u64) -> Option<u64> {
         let smallest = |lane| self.by_size.range((lane, size, 0)..(lane + 1, 0, 0)).next();
         [lane, IDLE].into_iter().filter_map(smallest).min_by_key(|key| key.1).map(|key| key.2)
+    }
+
+    /// Like [`best_fit`](Self::best_fit), among the gaps whose frees are part of `seen`.
+    pub fn best_fit_after(&self, seen: Progress, size: u64) -> Option<u64> {
+        let mut starts = self.by_size.range((seen.lane, size, 0)..(seen.lane + 1, 0, 0)).map(|key| key.2);
+        starts.find(|start| {
+            self.by_start[start].after.as_ref().is_some_and(|free| free.progress.commands <= seen.commands)
+        })
     }
 
     /// The gaps whose frees have not been seen to end.

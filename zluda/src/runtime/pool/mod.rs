@@ -72,6 +72,7 @@ impl Usage {
 pub struct Policy {
     /// The bytes that the pool keeps when the host synchronises.
     pub release_threshold: u64,
+    /// Whether a stream reuses a free that an event has ordered it after.
     pub follows_events: bool,
     /// Whether a free that has ended is reused before the host has synchronised.
     pub is_opportunistic: bool,
@@ -149,6 +150,12 @@ impl Pool {
         if let Some(start) = state.arena.gaps.best_fit(lane, size) {
             return Ok(start);
         }
+        let followed = if policy.follows_events { *stream.lane.followed.lock() } else { Default::default() };
+        if let Some(start) =
+            followed.into_iter().flatten().find_map(|seen| state.arena.gaps.best_fit_after(seen, size))
+        {
+            return Ok(start);
+        }
         if policy.is_opportunistic {
             state.arena.gaps.retire();
             if let Some(start) = state.arena.gaps.best_fit(lane, size) {
@@ -174,8 +181,11 @@ impl Pool {
         }
 
         // No gap is large enough, so whole chunks must make way for a larger one.
-        let awaited =
-            state.arena.gaps.pending().filter(|(_, free)| policy.adds_dependencies || free.lane == lane);
+        let awaited = state
+            .arena
+            .gaps
+            .pending()
+            .filter(|(_, free)| policy.adds_dependencies || free.progress.lane == lane);
         let markers: Vec<_> = awaited.map(|(_, free)| free.marker.clone()).collect();
         MutexGuard::unlocked(state, || {
             markers.iter().try_for_each(|marker| marker.wait()).map(|()| registry::release_idle())
@@ -266,8 +276,8 @@ impl Block {
         let mut piece = self.piece.clone();
         if let Some(stream) = stream {
             state.frees += 1;
-            piece.after =
-                Some(Free { lane: stream.lane.id, order: state.frees, marker: stream.mark(false)? });
+            let marker = stream.mark(false)?;
+            piece.after = Some(Free { progress: stream.lane.progress(), order: state.frees, marker });
         }
         memory::withdraw(allocation)?;
         state.used.current -= allocation.size() as u64;
