@@ -14,6 +14,8 @@ pub struct Comparison {
     reference: String,
     /// Whether the files hold `f32` values. Otherwise they hold bytes, as images do.
     floats: bool,
+    /// How many values count, if the rest is memory that the sample never wrote.
+    first: Option<usize>,
     /// How far a value may lie from the reference.
     within: f32,
     /// The share of values that may lie further off.
@@ -30,8 +32,9 @@ impl Comparison {
     }
 
     fn check_contents(&self, made: &[u8], reference: &[u8]) -> Result<()> {
-        let (made, reference) = (self.values(made), self.values(reference));
+        let (mut made, reference) = (self.values(made), self.values(reference));
         ensure!(made.len() == reference.len(), "it has {} values, not {}", made.len(), reference.len());
+        made.truncate(self.first.unwrap_or(usize::MAX));
         let distances = made.iter().zip(&reference).map(|(made, reference)| (made - reference).abs());
         let off: Vec<_> = distances.filter(|distance| distance.is_nan() || *distance > self.within).collect();
         ensure!(
@@ -49,9 +52,17 @@ impl Comparison {
         if self.floats {
             file.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
         } else {
-            file.iter().copied().map(f32::from).collect()
+            without_header(file).iter().copied().map(f32::from).collect()
         }
     }
+}
+
+/// Programs lay out an image's header differently. It ends with the greatest value of a pixel.
+fn without_header(file: &[u8]) -> &[u8] {
+    const END: &[u8] = b"\n255\n";
+    let is_image = file.starts_with(b"P5\n") || file.starts_with(b"P6\n");
+    let end = is_image.then(|| file.windows(END.len()).position(|bytes| bytes == END)).flatten();
+    end.map_or(file, |end| &file[end + END.len()..])
 }
 
 #[cfg(test)]
@@ -64,6 +75,13 @@ mod tests {
         assert!(comparison.check_contents(&[1, 3, 9, 4], &[1, 2, 3, 4]).is_ok());
         assert!(comparison.check_contents(&[1, 4, 9, 4], &[1, 2, 3, 4]).is_err());
         assert!(comparison.check_contents(&[1, 2, 3], &[1, 2, 3, 4]).is_err());
+    }
+
+    #[test]
+    fn headers_and_unwritten_values_do_not_count() {
+        let comparison = Comparison { first: Some(1), ..Comparison::default() };
+        assert!(comparison.check_contents(b"P5\n2\n1\n255\nab", b"P5\n# GIMP\n2 1\n255\nac").is_ok());
+        assert!(comparison.check_contents(b"P5\n2\n1\n255\nab", b"P5\n# GIMP\n2 1\n255\nbb").is_err());
     }
 
     #[test]
