@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use zluda_tests::product::{files, launched, nvcc_of, output, run};
 use zluda_tests::{Case, Setup, case, environment, or_skip};
 
-const CASES: &str = "-arch=sm_80 -cudart shared -lcuda ../runtime/main.cpp changed.cu added.cpp memory.cu";
+const CASES: &str =
+    "-arch=sm_80 -cudart shared -lcuda ../runtime/main.cpp changed.cu added.cpp memory.cu textures.cu";
 const PER_THREAD: &str =
     "-arch=sm_80 -cudart shared -lcuda --default-stream per-thread ../runtime/main.cpp per_thread.cu";
 

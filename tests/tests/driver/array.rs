@@ -17,6 +17,7 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(rows_pass_through_arrays),
         case!(boxes_copy_only_their_own_texels),
+        case!(batches_count_in_texels).reports(&["must hold the copy's extent"]),
         case!(mipmaps_halve_their_axes).reports(&["destroy that", "no live array", "no live mipmap"]),
         case!(bad_arrays_are_refused).reports(&[
             "needs a width",
@@ -105,6 +106,41 @@ fn boxes_copy_only_their_own_texels() {
         ..Default::default()
     }));
     assert_eq!(device.to_vec(), [9, 10, 11, 12, 0, 0, 15, 16, 17, 18, 0, 0]);
+}
+
+fn batches_count_in_texels() {
+    let (stream, volume) = (blocking_stream(), array(descriptor(SHORT, 1, [3, 2, 3], 0)));
+    let (source, packed): (Vec<u16>, _) = ((1..=12).collect(), Buffer::<u16>::zeroed(4));
+    fill(volume, &[0; 36]);
+    let mut in_volume = CUmemcpy3DOperand {
+        type_: CUmemcpy3DOperandType::CU_MEMCPY_OPERAND_TYPE_ARRAY,
+        ..Default::default()
+    };
+    (in_volume.op.array.array, in_volume.op.array.offset) = (volume, CUoffset3D { x: 1, y: 1, z: 1 });
+    let pointer = |address, row_length, layer_height| {
+        let mut operand = CUmemcpy3DOperand {
+            type_: CUmemcpy3DOperandType::CU_MEMCPY_OPERAND_TYPE_POINTER,
+            ..Default::default()
+        };
+        (operand.op.ptr.ptr, operand.op.ptr.rowLength, operand.op.ptr.layerHeight) =
+            (address, row_length, layer_height);
+        operand
+    };
+    let copy = |dst, src| CUDA_MEMCPY3D_BATCH_OP {
+        dst,
+        src,
+        extent: CUextent3D { width: 2, height: 1, depth: 2 },
+        srcAccessOrder: CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+        flags: 0,
+    };
+    ok!(cuMemcpy3DBatchAsync_v2(1, &mut copy(in_volume, pointer(address(&source), 3, 2)), 0, stream));
+    ok!(cuMemcpy3DWithAttributesAsync(&mut copy(pointer(packed.address, 0, 0), in_volume), 0, stream));
+    assert_eq!(packed.to_vec(), [1, 2, 7, 8]);
+    assert_eq!(contents(volume, 36)[18..], [0, 0, 1, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 0, 8, 0]);
+
+    let (mut batch, mut failed) = ([2, 1].map(|row| copy(in_volume, pointer(packed.address, row, 0))), 0);
+    fails!(INVALID_VALUE, cuMemcpy3DBatchAsync(2, batch.as_mut_ptr(), &mut failed, 0, stream));
+    assert_eq!(failed, 1);
 }
 
 fn mipmaps_halve_their_axes() {

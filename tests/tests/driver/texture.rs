@@ -19,6 +19,7 @@ const BORDER: CUaddress_mode = CUaddress_mode::CU_TR_ADDRESS_MODE_BORDER;
 pub fn cases() -> Vec<Case> {
     vec![
         case!(odd_values_and_coordinates_are_harmless),
+        case!(an_opaque_parameter_is_a_handle),
         case!(views_pick_levels_layers_and_formats),
         case!(a_queued_kernel_outlives_its_texture),
         case!(each_launch_sees_its_own_bindings),
@@ -94,6 +95,12 @@ fn odd_values_and_coordinates_are_harmless() {
     fill(bytes, &(0..=255).collect::<Vec<_>>());
     let bytes = texture(in_array(bytes), filtering());
     (0..=255u8).map(f32::from).for_each(|byte| assert_eq!(sample(bytes, byte + 0.5), byte / 255.));
+}
+
+fn an_opaque_parameter_is_a_handle() {
+    let (kernel, out) = (Module::load(TEXTURES).kernel("width"), Buffer::<u32>::zeroed(1));
+    kernel.run(1, 1, &[&out, &texture(in_array(floats(&[0.; 3])), filtering())]);
+    assert_eq!(out.to_vec(), [3]);
 }
 
 fn views_pick_levels_layers_and_formats() {

@@ -21,7 +21,7 @@ super::entry_points! {
     cuMemDiscardBatchAsync => discard(addresses, sizes, count, flags, stream),
 }
 
-fn check_batch(count: usize, stream: &Stream) -> Result {
+pub(super) fn check_batch(count: usize, stream: &Stream) -> Result {
     require!(count != 0, "the batch is empty");
     require!(stream.lane.role != Role::Legacy, "a batch cannot use the legacy null stream");
     stream.context.health.check()
@@ -51,7 +51,11 @@ unsafe fn spread<T: Copy>(
         .collect())
 }
 
-unsafe fn copy_with(transfer: Transfer, attributes: &CUmemcpyAttributes, stream: &Stream) -> Result {
+pub(super) unsafe fn copy_with(
+    transfer: Transfer,
+    attributes: &CUmemcpyAttributes,
+    stream: &Stream,
+) -> Result {
     let CUmemcpyAttributes { srcAccessOrder: order, flags, .. } = *attributes;
     check_flags(flags, CUmemcpyFlags::CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE.0)?;
     let known =

@@ -7,6 +7,7 @@
 mod array;
 mod atomics;
 mod batch;
+mod batch_3d;
 mod context;
 mod convert;
 mod copy;

@@ -29,7 +29,9 @@ const FORMATS: [F; 10] = [
 ];
 
 pub fn cases() -> Vec<Case> {
+    let too_many_to_inline = ["tex.2d.v4.f32.f32 R, [t, {x, y}]"; 9].join(";\n").leak();
     vec![
+        case("called", Handles::InMemory, &[too_many_to_inline]),
         case(
             "images",
             Handles::InMemory,
@@ -87,7 +89,8 @@ enum Handles {
     InParameter,
 }
 
-fn case(name: &str, handles: Handles, instructions: &'static [&'static str]) -> Case {
+fn case(name: &str, handles: Handles, instructions: &[&'static str]) -> Case {
+    let instructions = instructions.to_vec();
     let kernels: String =
         instructions.iter().enumerate().map(|(index, text)| kernel(index, text, handles)).collect();
     let check = move |module| {

@@ -20,7 +20,11 @@ use crate::runtime::memory;
 const CHUNK_BYTES: usize = 256 * DESCRIPTOR_BYTES;
 
 #[derive(Default)]
-pub struct Pool(Mutex<State>);
+pub struct Pool {
+    /// A queue can drop a slot under its own lock, so this is never held while using a queue or allocating.
+    state: Mutex<State>,
+    srgb_table: Mutex<Option<u64>>,
+}
 
 #[derive(Default)]
 struct State {
@@ -29,7 +33,6 @@ struct State {
     retired: Vec<u64>,
     /// Slots that are free once their markers have been reached.
     batches: VecDeque<(Vec<u64>, Vec<Arc<Marker>>)>,
-    srgb_table: Option<u64>,
 }
 
 /// A descriptor in device memory.
@@ -53,24 +56,23 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.pool.0.lock().retired.push(self.address);
+        self.pool.state.lock().retired.push(self.address);
     }
 }
 
 impl Pool {
     fn take(&self, context: &Context) -> Result<u64> {
         let retired = {
-            let mut state = self.0.lock();
+            let mut state = self.state.lock();
             if let Some(address) = state.free.pop() {
                 return Ok(address);
             }
             mem::take(&mut state.retired)
         };
-        // A queue can drop a slot under its own lock, so ours is not held meanwhile.
         let lanes = if retired.is_empty() { Vec::new() } else { context.lanes.read().clone() };
         let markers = lanes.iter().filter_map(|lane| lane.queue.tail().transpose()).collect::<Result<_>>()?;
 
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.batches.push_back((retired, markers));
         let has_ended =
             |markers: &[Arc<Marker>]| markers.iter().all(|marker| marker.is_reached().unwrap_or(false));
@@ -80,8 +82,9 @@ impl Pool {
         if let Some(address) = state.free.pop() {
             return Ok(address);
         }
+        drop(state);
         let start = memory::allocate_device(context, CHUNK_BYTES)?;
-        state.free.extend((start..start + CHUNK_BYTES as u64).step_by(DESCRIPTOR_BYTES).skip(1));
+        self.state.lock().free.extend((start..start + CHUNK_BYTES as u64).step_by(DESCRIPTOR_BYTES).skip(1));
         Ok(start)
     }
 
@@ -92,8 +95,8 @@ impl Pool {
     }
 
     fn srgb_table(&self, context: &Context) -> Result<u64> {
-        let mut state = self.0.lock();
-        if let Some(address) = state.srgb_table {
+        let mut known = self.srgb_table.lock();
+        if let Some(address) = *known {
             return Ok(address);
         }
         let intensity = |encoded: f64| {
@@ -103,6 +106,6 @@ impl Pool {
         let table: Vec<_> = (0..=u8::MAX).flat_map(entry).collect();
         let address = memory::allocate_device(context, table.len())?;
         context.upload(address, &table)?;
-        Ok(*state.srgb_table.insert(address))
+        Ok(*known.insert(address))
     }
 }
