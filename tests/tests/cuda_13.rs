@@ -19,6 +19,7 @@ fn build(arguments: &str) -> std::path::PathBuf {
 fn reports(case: &str) -> &'static [&'static str] {
     match case {
         "libraries" => &["is not a kernel"],
+        "batches_in_three_dimensions" => &["legacy null stream", "row length…less than"],
         "the_error_log" => &["no live event"],
         _ => &[],
     }

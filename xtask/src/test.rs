@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::cmd;
 
 use crate::stage::{self, Profile};
-use crate::{environment, samples};
+use crate::{calls, environment, samples};
 
 /// Everything uses the dev profile, so that a fresh clone compiles each crate once.
 pub fn run(filter: Option<&str>) -> Result<()> {
@@ -15,8 +15,12 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         cmd!(sh, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
     }
     let variables = environment::for_tests(&stage::build(Profile::Debug)?)?;
-    cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- {filter...}").envs(variables).run()?;
+    let log = crate::target_folder().join("calls.log");
+    sh.write_file(&log, "")?;
+    let tests = cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- {filter...}");
+    tests.envs(variables).env("ZLUDA_CALL_LOG", &log).run()?;
     if everything {
+        calls::check(&log)?;
         samples::run(&samples::Options::ci())?;
     }
     Ok(())

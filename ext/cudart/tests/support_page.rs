@@ -12,7 +12,8 @@ const INTRODUCTION: &str = "\
 
 # API support
 
-Both libraries export every function of CUDA 12.4. One that is not implemented returns `CUDA_ERROR_NOT_SUPPORTED` or
+Each library exports every function of its CUDA version: the driver those of 13.5, and the runtime those of
+12.9 or 13.5. One that is not implemented returns `CUDA_ERROR_NOT_SUPPORTED` or
 `cudaErrorNotSupported`, and names itself once on stderr. A function's per-thread-stream variants go with it. Where
 only some of its versions are implemented, the symbols that are not stand beside it. [cuBLAS and NVML](libraries.md)
 have a page of their own.
@@ -45,11 +46,26 @@ fn section(title: &str, functions: &[Function]) -> String {
     )
 }
 
+/// `cuGetProcAddress` and the newest headers give a program the newest version, and never an older one.
+#[test]
+fn no_function_lacks_its_newest_version() {
+    for functions in [cuda::exports::FUNCTIONS, cudart::exports::FUNCTIONS] {
+        for older in functions.iter().filter(|function| function.implemented && !function.per_thread) {
+            let versions = functions.iter().filter(|other| other.name == older.name && !other.per_thread);
+            let number = |symbol: &str| {
+                symbol.rsplit_once("_v").map_or(Some(1), |(_, digits)| digits.parse::<u32>().ok())
+            };
+            let newest = versions.max_by_key(|version| number(version.symbol)).unwrap();
+            assert!(newest.implemented, "{} is implemented, and {} is not", older.symbol, newest.symbol);
+        }
+    }
+}
+
 #[test]
 fn the_page_is_current() {
     let page = INTRODUCTION.to_owned()
         + &section("Driver API (libcuda.so.1)", cuda::exports::FUNCTIONS)
-        + &section("Runtime API (libcudart.so.12)", cudart::exports::FUNCTIONS);
+        + &section("Runtime API (libcudart.so.12 and .13)", cudart::exports::FUNCTIONS);
     if env::var_os("ZLUDA_BLESS").is_some() {
         fs::write(PAGE, &page).unwrap();
     }

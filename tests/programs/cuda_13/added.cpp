@@ -9,6 +9,7 @@ static const char ptx[] = R"(.version 8.0
 .target sm_80
 .address_size 64
 .global .u32 total = 40;
+.global .attribute(.managed) .u32 shared_total = 9;
 .visible .entry add(.param .u32 amount) {
   .reg .u32 %r;
   ld.param.u32 %r, [amount];
@@ -41,6 +42,8 @@ CASE(libraries) {
     OK(cudaLibraryGetGlobal((void **)&total, &size, library, "total"));
     CHECK(size == sizeof *total && download(total, 1)[0] == 42);
   }
+  OK(cudaLibraryGetManaged((void **)&total, nullptr, from_file, "shared_total"));
+  EQUAL(*total, 9);
   cudaFuncAttributes attributes;
   OK(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 100, 0));
   OK(cudaFuncGetAttributes(&attributes, (const void *)kernel));
@@ -110,4 +113,39 @@ CASE(atomics_with_the_host) {
   CHECK(bool(capabilities[0]) == bool(native) && capabilities[1] == 1);
   FAILS(cudaDeviceGetHostAtomicCapabilities(capabilities, operations, 2, 0), cudaErrorInvalidValue);
   FAILS(cudaDeviceGetHostAtomicCapabilities(capabilities, operations, 0, 0), cudaErrorInvalidValue);
+}
+
+CASE(batches_in_three_dimensions) {
+  cudaStream_t stream;
+  cudaArray_t array;
+  auto format = cudaCreateChannelDesc<short>();
+  OK(cudaStreamCreate(&stream));
+  OK(cudaMalloc3DArray(&array, &format, make_cudaExtent(4, 3, 2)));
+  std::vector<short> source(24), part(12, -1);
+  for (short index = 0; index < 24; index++) source[index] = index;
+  char *bytes = zeroed<char>(4), letters[] = "abcdef";
+
+  auto pointer = [](void *start, size_t row, size_t layer) {
+    cudaMemcpy3DOperand operand = {cudaMemcpyOperandTypePointer};
+    operand.op.ptr = {start, row, layer};
+    return operand;
+  };
+  auto within = [&](cudaOffset3D offset) {
+    cudaMemcpy3DOperand operand = {cudaMemcpyOperandTypeArray};
+    operand.op.array = {array, offset};
+    return operand;
+  };
+  const auto order = cudaMemcpySrcAccessOrderStream;
+  cudaMemcpy3DBatchOp in[] = {{pointer(source.data(), 0, 0), within({}), {4, 3, 2}, order},
+                              {pointer(letters, 3, 0), pointer(bytes, 0, 0), {2, 2, 1}, order}};
+  cudaMemcpy3DBatchOp out = {within({1, 2, 0}), pointer(part.data(), 3, 2), {2, 1, 2}, order};
+  OK(cudaMemcpy3DBatchAsync(2, in, 0, stream));
+  OK(cudaMemcpy3DWithAttributesAsync(&out, 0, stream));
+  OK(cudaStreamSynchronize(stream));
+  CHECK((part == std::vector<short>{9, 10, -1, -1, -1, -1, 21, 22, -1, -1, -1, -1}));
+  CHECK((download(bytes, 4) == std::vector<char>{'a', 'b', 'd', 'e'}));
+
+  FAILS(cudaMemcpy3DBatchAsync(2, in, 0, nullptr), cudaErrorInvalidValue);
+  out.dst.op.ptr.rowLength = 1;
+  FAILS(cudaMemcpy3DWithAttributesAsync(&out, 0, stream), cudaErrorInvalidValue);
 }

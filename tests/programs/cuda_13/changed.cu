@@ -70,7 +70,9 @@ CASE(pointer_attributes) {
   Fenced<cudaPointerAttributes> attributes;
   OK(cudaPointerGetAttributes(&attributes.value, values + 1));
   CHECK(attributes.value.type == cudaMemoryTypeDevice && attributes.value.devicePointer == values + 1);
-  for (auto reserved : attributes.value.reserved) EQUAL(reserved, 0);
+  // Later headers name the first reserved word: the allocation's locality domain, of which it has none.
+  EQUAL(int(attributes.value.reserved[0]), -1);
+  EQUAL(attributes.value.reserved[7], 0);
 }
 
 CASE(driver_contexts_and_events) {

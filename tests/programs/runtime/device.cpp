@@ -5,6 +5,8 @@
 #include <cuda_profiler_api.h>
 #include <thread>
 
+extern const void *add_kernel;
+
 static bool primary_is_active() {
   unsigned flags;
   int active;
@@ -135,4 +137,28 @@ CASE(without_a_device) {
   FAILS(cudaGetDeviceCount(&count), cudaErrorNoDevice);
   EQUAL(count, 0);
   FAILS(cudaMalloc(&memory, 1), cudaErrorNoDevice);
+}
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+CASE(deprecated_names_and_settings) {
+  size_t size;
+  cudaFuncCache cache;
+  cudaSharedMemConfig banks;
+  OK(cudaThreadSetLimit(cudaLimitStackSize, 4096));
+  OK(cudaThreadGetLimit(&size, cudaLimitStackSize));
+  OK(cudaThreadSetCacheConfig(cudaFuncCachePreferEqual));
+  OK(cudaThreadGetCacheConfig(&cache));
+  OK(cudaDeviceSetSharedMemConfig(cudaSharedMemBankSizeEightByte));
+  OK(cudaFuncSetSharedMemConfig(add_kernel, cudaSharedMemBankSizeEightByte));
+  OK(cudaDeviceGetSharedMemConfig(&banks));
+  OK(cudaCtxResetPersistingL2Cache());
+  CHECK(size == 4096 && cache == cudaFuncCachePreferEqual && banks == cudaSharedMemBankSizeFourByte);
+
+  bool ran = false;
+  OK(cudaLaunchHostFunc(nullptr, [](void *ran) { *(bool *)ran = true; }, &ran));
+  OK(cudaThreadSynchronize());
+  CHECK(ran);
+  OK(cudaThreadExit());
+  CHECK(!primary_is_active());
 }

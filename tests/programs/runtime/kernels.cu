@@ -82,6 +82,10 @@ CASE(symbols) {
   CHECK((download(address, 4) == std::vector<int>{1, 2, 5, 4}));
   OK(cudaMemcpyToSymbol(counter, address + 3, sizeof(int), 0, cudaMemcpyDeviceToDevice));
   EQUAL(read_counter(), 4);
+  int third = 0;
+  OK(cudaMemcpyFromSymbolAsync(&third, table, sizeof third, 2 * sizeof(int)));
+  OK(cudaStreamSynchronize(nullptr));
+  EQUAL(third, 5);
 
   FAILS(cudaMemcpyToSymbol(table, &five, 4, 13), cudaErrorInvalidValue);
   FAILS(cudaMemcpyToSymbol(table, &five, 4, size_t(-2)), cudaErrorInvalidValue);
@@ -107,6 +111,9 @@ CASE(kernel_attributes_and_occupancy) {
   int blocks, threads;
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 128, 0));
   CHECK(blocks > 0);
+  OK(cudaOccupancyAvailableDynamicSMemPerBlock(&size, add_kernel, 4, 128));
+  OK(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks, add, 128, size, cudaOccupancyDefault));
+  CHECK(size > 0 && blocks >= 4);
   OK(cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, reverse));
   CHECK(blocks > 0 && threads > 0 && threads <= 64);
 }

@@ -130,6 +130,8 @@ CASE(two_devices) {
   EQUAL(total, 5 + 10 + 30);
 
   OK(cudaDeviceCanAccessPeer(&linked, 1, 0));
+  OK(cudaDeviceGetP2PAttribute(&counted, cudaDevP2PAttrAccessSupported, 1, 0));
+  EQUAL(counted, linked);
   FAILS(cudaDeviceEnablePeerAccess(1, 0), cudaErrorInvalidDevice);
   EQUAL(cudaDeviceEnablePeerAccess(0, 0), linked ? cudaSuccess : cudaErrorPeerAccessUnsupported);
   EQUAL(cudaDeviceDisablePeerAccess(0), linked ? cudaSuccess : cudaErrorPeerAccessNotEnabled);

@@ -87,9 +87,12 @@ CASE(volumes) {
   across.dstPtr = twin;
   across.extent = whole;
   OK(cudaMemcpy3DPeer(&across));
+  OK(cudaMalloc3D(&across.dstPtr, whole));
+  across.srcPtr = twin;
+  OK(cudaMemcpy3DPeerAsync(&across));
 
   cudaMemcpy3DParms out = {};
-  out.srcPtr = twin;
+  out.srcPtr = across.dstPtr;
   out.dstPtr = make_cudaPitchedPtr(result.data(), 4, 4, 3);
   out.extent = whole;
   out.kind = cudaMemcpyDeviceToHost;

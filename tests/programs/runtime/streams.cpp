@@ -60,3 +60,17 @@ CASE(callbacks_get_their_stream_and_status) {
   OK(cudaStreamSynchronize(stream));
   CHECK(seen == stream);
 }
+
+CASE(stream_attributes_are_kept_and_copied) {
+  cudaStream_t first, second;
+  OK(cudaStreamCreate(&first));
+  OK(cudaStreamCreate(&second));
+  cudaStreamAttrValue set = {}, got = {};
+  set.syncPolicy = cudaSyncPolicyYield;
+  OK(cudaStreamSetAttribute(first, cudaStreamAttributeSynchronizationPolicy, &set));
+  OK(cudaStreamGetAttribute(second, cudaStreamAttributeSynchronizationPolicy, &got));
+  EQUAL(got.syncPolicy, cudaSyncPolicyAuto);
+  OK(cudaStreamCopyAttributes(second, first));
+  OK(cudaStreamGetAttribute(second, cudaStreamAttributeSynchronizationPolicy, &got));
+  EQUAL(got.syncPolicy, cudaSyncPolicyYield);
+}

@@ -14,6 +14,7 @@ pub fn cases() -> Vec<Case> {
         case!(pageable_memory_is_done_with_on_return),
         case!(regions_copy_only_their_own_bytes),
         case!(fills_write_only_their_own_bytes),
+        case!(narrow_fills_and_unaligned_planes),
         case!(copies_cross_contexts),
         case!(bad_ranges_are_refused).reports(&[
             "cuMemcpyHtoD_v2: the destination of 64 bytes…runs 4 bytes past the end…of 64 bytes; check",
@@ -169,4 +170,27 @@ fn bad_ranges_are_refused() {
         cuMemcpy2D_v2(&CUDA_MEMCPY2D { WidthInBytes: 4, ..two_by_two(&device, &mut [0; 6]) })
     );
     assert_eq!((device.to_vec(), host), (vec![1; 64], [0; 128]));
+}
+
+fn narrow_fills_and_unaligned_planes() {
+    let (bytes, stream) = (Buffer::<u8>::zeroed(12), blocking_stream());
+    ok!(cuMemsetD16_v2(bytes.address, 0x0201, 6));
+    ok!(cuMemsetD2D16Async(bytes.address + 2, 4, 0x0403, 1, 2, stream));
+    ok!(cuMemsetD2D8Async(bytes.address + 5, 4, 5, 1, 2, stream));
+    assert_eq!(bytes.to_vec(), [1, 2, 3, 4, 1, 5, 3, 4, 1, 5, 1, 2]);
+
+    let mut host = [0u8; 6];
+    let copy = CUDA_MEMCPY2D {
+        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        srcDevice: bytes.address + 1,
+        srcPitch: 3,
+        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
+        dstHost: host.as_mut_ptr().cast(),
+        dstPitch: 2,
+        WidthInBytes: 2,
+        Height: 3,
+        ..Default::default()
+    };
+    ok!(cuMemcpy2DUnaligned_v2(&copy));
+    assert_eq!(host, [2, 3, 1, 5, 4, 1]);
 }

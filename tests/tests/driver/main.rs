@@ -9,6 +9,7 @@ mod device;
 mod dry_run;
 mod event;
 mod explicit_context;
+mod hints;
 mod launch;
 mod library;
 mod link;
@@ -66,6 +67,7 @@ fn main() -> ExitCode {
                 cache::cases(),
                 cooperative::dry_runs(),
                 dry_run::cases(),
+                hints::cases(),
                 log::cases(),
                 platform::cases(),
                 specialise::cases(),

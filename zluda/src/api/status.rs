@@ -52,6 +52,9 @@ fn describe(code: CUresult) -> Option<&'static CStr> {
         CUresult::CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED => c"this memory is not registered",
         CUresult::CUDA_ERROR_INVALID_PC => c"a kernel jumped to an invalid target",
         CUresult::CUDA_ERROR_LAUNCH_FAILED => c"a kernel failed while it ran",
+        CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => {
+            c"the device cannot run this many blocks at once"
+        }
         CUresult::CUDA_ERROR_NOT_PERMITTED => c"the call is not allowed here",
         CUresult::CUDA_ERROR_NOT_SUPPORTED => c"this driver does not support the operation",
         CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE => c"the device has no clusters of blocks",

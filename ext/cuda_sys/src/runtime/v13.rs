@@ -580,6 +580,7 @@ impl cudaEmulationStrategy_t {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
 pub struct cudaEmulationStrategy_t(pub ::core::ffi::c_uint);
+pub use self::cudaEmulationStrategy_t as cudaEmulationStrategy;
 impl cudaEmulationMantissaControl_t {
     pub const CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC: cudaEmulationMantissaControl_t =
         cudaEmulationMantissaControl_t(0);
@@ -589,6 +590,7 @@ impl cudaEmulationMantissaControl_t {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
 pub struct cudaEmulationMantissaControl_t(pub ::core::ffi::c_uint);
+pub use self::cudaEmulationMantissaControl_t as cudaEmulationMantissaControl;
 impl cudaEmulationSpecialValuesSupport_t {
     pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT: cudaEmulationSpecialValuesSupport_t =
         cudaEmulationSpecialValuesSupport_t(65535);
@@ -602,3 +604,4 @@ impl cudaEmulationSpecialValuesSupport_t {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
 pub struct cudaEmulationSpecialValuesSupport_t(pub ::core::ffi::c_uint);
+pub use self::cudaEmulationSpecialValuesSupport_t as cudaEmulationSpecialValuesSupport;

@@ -41,6 +41,7 @@ getters! {
     },
     cudaMalloc3D(extent) => allocate_rows(extent),
     cudaPointerGetAttributes(pointer) => pointer_attributes(pointer),
+    cudaPointerGetAttributes_v13(pointer) => pointer_attributes(pointer).map(without_locality),
     cudaGetSymbolAddress(symbol) => Ok(registry::variable(symbol)?.0 as *mut c_void),
     cudaGetSymbolSize(symbol) => Ok(registry::variable(symbol)?.1),
 }
@@ -76,6 +77,14 @@ fn allocate_rows(cudaExtent { width, height, depth }: cudaExtent) -> Result<cuda
         driver!(cuMemAllocPitch_v2(memory.cast(), &mut pitch, width, rows, WIDEST_ELEMENT))
     })?;
     Ok(cudaPitchedPtr { ptr, pitch, xsize: width, ysize: height })
+}
+
+fn without_locality(old: cudaPointerAttributes) -> v13::cudaPointerAttributes {
+    let cudaPointerAttributes { type_, device, devicePointer, hostPointer } = old;
+    let mut new =
+        v13::cudaPointerAttributes { type_, device, devicePointer, hostPointer, ..Default::default() };
+    new.__bindgen_anon_1.localityDomainOrdinal = -1;
+    new
 }
 
 fn pointer_attributes(pointer: *const c_void) -> Result<cudaPointerAttributes> {

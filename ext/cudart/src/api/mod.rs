@@ -10,7 +10,6 @@ mod event;
 mod execution_context;
 mod fill;
 mod function;
-mod grown;
 mod launch;
 mod library;
 mod log;
