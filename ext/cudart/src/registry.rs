@@ -293,6 +293,14 @@ pub fn kernel(stub: *const c_void) -> Result<CUkernel> {
     Ok(kernel)
 }
 
+/// The opposite of [`kernel`].
+pub fn stub(kernel: CUkernel) -> Result<*mut c_void> {
+    let registry = REGISTRY.read();
+    let found = registry.symbols.iter().find(|(_, symbol)| symbol.kernel.get() == Some(&kernel.addr()));
+    let (&(stub, _), _) = found.ok_or(Kind::Kernel.invalid())?;
+    Ok(stub as *mut c_void)
+}
+
 /// The kernel's function in the current context.
 pub fn function(stub: *const c_void) -> Result<CUfunction> {
     let kernel = kernel(stub)?;

@@ -10,11 +10,13 @@ mod dry_run;
 mod event;
 mod explicit_context;
 mod hints;
+mod graph;
 mod launch;
 mod library;
 mod link;
 mod log;
 mod managed;
+mod mem_op;
 mod memory;
 mod module;
 mod output;
@@ -44,10 +46,12 @@ fn main() -> ExitCode {
         device::cases(),
         event::cases(),
         explicit_context::cases(),
+        graph::cases(),
         launch::cases(),
         library::cases(),
         link::cases(),
         managed::cases(),
+        mem_op::cases(),
         memory::cases(),
         peers::cases(),
         pool::cases(),
@@ -69,6 +73,7 @@ fn main() -> ExitCode {
                 dry_run::cases(),
                 hints::cases(),
                 log::cases(),
+                graph::dry_runs(),
                 platform::cases(),
                 specialise::cases(),
                 texture::dry_runs(),

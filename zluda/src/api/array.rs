@@ -11,6 +11,7 @@ use crate::runtime::copy::Claim::{Device, Unknown};
 use crate::runtime::copy::Mode::{Asynchronous, Synchronous};
 use crate::runtime::copy::{self, Claim, Mode, Transfer};
 use crate::runtime::current;
+use crate::runtime::graph::capture::check_unrepeatable;
 use crate::runtime::stream::Stream;
 use crate::runtime::texture::array::{ARRAYS, Array, MIPMAPS, Mipmap, Shape};
 use crate::runtime::texture::format::Format;
@@ -56,6 +57,7 @@ fn shape(descriptor: &CUDA_ARRAY3D_DESCRIPTOR) -> Result<Shape> {
 }
 
 fn create(out: Out<CUarray>, descriptor: &CUDA_ARRAY3D_DESCRIPTOR) -> Result {
+    check_unrepeatable()?;
     out.set_handle(Array::create(&*current::context()?, shape(descriptor)?)?)
 }
 
@@ -65,6 +67,7 @@ fn create_2d(out: Out<CUarray>, descriptor: &CUDA_ARRAY_DESCRIPTOR) -> Result {
 }
 
 fn destroy(array: Arc<Array>) -> Result {
+    check_unrepeatable()?;
     array.destroy()
 }
 
@@ -92,10 +95,12 @@ fn describe_2d(out: Out<CUDA_ARRAY_DESCRIPTOR>, array: Arc<Array>) -> Result {
 }
 
 fn create_mipmap(out: Out<CUmipmappedArray>, descriptor: &CUDA_ARRAY3D_DESCRIPTOR, levels: c_uint) -> Result {
+    check_unrepeatable()?;
     out.set_handle(Mipmap::create(&*current::context()?, shape(descriptor)?, levels)?)
 }
 
 fn destroy_mipmap(mipmap: Arc<Mipmap>) -> Result {
+    check_unrepeatable()?;
     mipmap.destroy()
 }
 

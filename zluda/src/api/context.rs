@@ -12,6 +12,7 @@ use crate::error::{Error, Result, require};
 use crate::runtime::context::{CONTEXTS, Context};
 use crate::runtime::device::Device;
 use crate::runtime::event::Event;
+use crate::runtime::graph::capture;
 use crate::runtime::handle::Handle;
 use crate::runtime::pool::registry::release_excess;
 use crate::runtime::{current, platform};
@@ -199,16 +200,18 @@ fn synchronize_current() -> Result {
 }
 
 fn synchronize(context: CUcontext) -> Result {
+    let context = given_or_current(context)?;
+    capture::check_none_in(&context)?;
     // After a failure this still waits, so that what the other kernels print is not lost.
-    given_or_current(context)?.synchronize().map(|()| release_excess())
+    context.synchronize().map(|()| release_excess())
 }
 
 fn record_event(context: Arc<Context>, event: Arc<Event>) -> Result {
-    context.record(&event)
+    capture::check_none_in(&context).and_then(|()| context.record(&event))
 }
 
 fn wait_event(context: Arc<Context>, event: Arc<Event>) -> Result {
-    context.wait_for(&event)
+    capture::check_none_in(&context).and_then(|()| context.wait_for(&event))
 }
 
 fn limit(out: Out<usize>, which: CUlimit) -> Result {

@@ -70,6 +70,13 @@ impl<T> FromC<*const T> for &T {
     }
 }
 
+impl<T> FromC<*mut T> for &mut T {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { pointer.as_mut() }.ok_or(Error::INVALID_VALUE)
+    }
+}
+
 impl FromC<*const c_char> for Option<&CStr> {
     unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
         // SAFETY: the caller vouches for the pointer.
@@ -167,6 +174,7 @@ macro_rules! objects {
         }
     )*};
 }
+pub(super) use objects;
 
 objects! {
     CUdevice => &'static Device: platform::device,

@@ -3,12 +3,13 @@
 use std::ffi::c_uint;
 use std::sync::Arc;
 
-use cuda_sys::driver::{CUevent, CUevent_flags};
+use cuda_sys::driver::{CUevent, CUevent_flags, CUevent_record_flags};
 
 use super::convert::{Out, check_flags};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::runtime::current;
 use crate::runtime::event::{EVENTS, Event};
+use crate::runtime::graph::work::Operation;
 use crate::runtime::handle::Handle;
 use crate::runtime::pool::registry::release_excess;
 use crate::runtime::stream::Stream;
@@ -39,8 +40,18 @@ fn destroy(event: Handle) -> Result {
 }
 
 fn record(event: Arc<Event>, stream: Stream, flags: c_uint) -> Result {
-    check_flags(flags, 0)?;
+    if is_external(flags, &stream)? {
+        event.check_context(&stream)?;
+        return stream.capture(Operation::Record(event));
+    }
     event.record(&stream)
+}
+
+/// Whether a record or a wait is to be a node of the stream's capture. Both have one flag, with the same value.
+pub fn is_external(flags: c_uint, stream: &Stream) -> Result<bool> {
+    check_flags(flags, CUevent_record_flags::CU_EVENT_RECORD_EXTERNAL.0)?;
+    require!(flags == 0 || stream.is_capturing(), "an event can be external only to a capture");
+    Ok(flags != 0)
 }
 
 fn query(event: Arc<Event>) -> Result {

@@ -74,15 +74,22 @@ unsafe fn launch(
     extra: *mut *mut c_void,
 ) -> Result {
     let function = convert::function(function, || Ok(stream.context.clone()))?;
-    let entry = &*function.entry;
-    require!(parameters.is_null() || extra.is_null(), "give a kernel's parameters or `extra`, not both");
     let mut block = Block::new();
-    block.resize(entry.parameter_bytes()?, 0);
-    // SAFETY: the caller vouches for whichever it gave.
-    unsafe {
-        if extra.is_null() { gather(entry, parameters, &mut block) } else { unpack(entry, extra, &mut block) }
-    }?;
+    block.resize(function.entry.parameter_bytes()?, 0);
+    // SAFETY: the caller vouches for the parameters.
+    unsafe { read_parameters(&function.entry, parameters, extra, &mut block) }?;
     launch::launch(function, shape, &block, stream)
+}
+
+pub(super) unsafe fn read_parameters(
+    entry: &Entry,
+    parameters: *mut *mut c_void,
+    extra: *mut *mut c_void,
+    block: &mut [u8],
+) -> Result {
+    require!(parameters.is_null() || extra.is_null(), "give a kernel's parameters or `extra`, not both");
+    // SAFETY: the caller vouches for whichever it gave.
+    unsafe { if extra.is_null() { gather(entry, parameters, block) } else { unpack(entry, extra, block) } }
 }
 
 /// Fills the block from an array with a pointer to each parameter.

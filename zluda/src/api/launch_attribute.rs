@@ -65,7 +65,7 @@ impl Attributes {
 }
 
 /// Accepts the attributes that are hints, or that ask for what every launch does.
-unsafe fn check_passive(id: Id, value: &CUlaunchAttributeValue) -> Result {
+pub unsafe fn check_passive(id: Id, value: &CUlaunchAttributeValue) -> Result {
     match id {
         Id::CU_LAUNCH_ATTRIBUTE_IGNORE
         | Id::CU_LAUNCH_ATTRIBUTE_PRIORITY

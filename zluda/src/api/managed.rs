@@ -11,6 +11,7 @@ use cuda_sys::driver::*;
 use super::convert::{self, FromC, Out, check_flags};
 use crate::error::{Error, Result, require};
 use crate::runtime::current;
+use crate::runtime::graph::capture::check_unrepeatable;
 use crate::runtime::library::Library;
 use crate::runtime::location::Location;
 use crate::runtime::managed::{self, Page, Span};
@@ -35,6 +36,7 @@ fn allocate(out: Out<CUdeviceptr>, size: usize, flags: c_uint) -> Result {
         matches!(Attach(flags), Attach::CU_MEM_ATTACH_GLOBAL | Attach::CU_MEM_ATTACH_HOST),
         "the flags must be CU_MEM_ATTACH_GLOBAL or CU_MEM_ATTACH_HOST"
     );
+    check_unrepeatable()?;
     out.set(managed::allocate(&context, size)?)
 }
 

@@ -8,6 +8,7 @@ use cuda_sys::driver::*;
 use super::convert::{Address, Out, check_flags, set_optional};
 use crate::error::{Error, Result, require};
 use crate::runtime::device::Limits;
+use crate::runtime::graph::capture::check_unrepeatable;
 use crate::runtime::memory::{self, Allocation, Backing};
 use crate::runtime::{current, registration};
 
@@ -33,6 +34,7 @@ fn totals(free: Option<Out<usize>>, total: Option<Out<usize>>) -> Result {
 }
 
 fn allocate(out: Out<CUdeviceptr>, size: usize) -> Result {
+    check_unrepeatable()?;
     out.set(memory::allocate_device(&*current::context()?, size)?)
 }
 
@@ -51,7 +53,11 @@ fn allocate_pitched(
 
 fn free(Address(address): Address, kind: &str, is_kind: fn(&Backing) -> bool) -> Result {
     crate::runtime::platform::devices()?;
-    if address == 0 { Ok(()) } else { memory::free(address, kind, is_kind) }
+    if address == 0 {
+        Ok(())
+    } else {
+        check_unrepeatable().and_then(|()| memory::free(address, kind, is_kind))
+    }
 }
 
 fn range(start: Option<Out<CUdeviceptr>>, size: Option<Out<usize>>, address: CUdeviceptr) -> Result {
@@ -63,6 +69,7 @@ fn range(start: Option<Out<CUdeviceptr>>, size: Option<Out<usize>>, address: CUd
 
 fn allocate_pinned(out: Out<*mut c_void>, size: usize, flags: c_uint) -> Result {
     check_flags(flags, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED)?;
+    check_unrepeatable()?;
     // With one address space, all pinned memory is mapped.
     out.set(memory::allocate_pinned(&*current::context()?, size, flags | CU_MEMHOSTALLOC_DEVICEMAP)?
         as *mut c_void)
@@ -90,10 +97,12 @@ fn register(Address(address): Address, size: usize, flags: c_uint) -> Result {
         flags,
         CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_READ_ONLY,
     )?;
+    check_unrepeatable()?;
     registration::register(&*current::context()?, address, size, flags)
 }
 
 fn unregister(Address(address): Address) -> Result {
     current::context()?;
+    check_unrepeatable()?;
     registration::unregister(address)
 }

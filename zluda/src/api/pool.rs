@@ -63,6 +63,10 @@ fn allocate(out: Out<CUdeviceptr>, size: usize, stream: Stream) -> Result {
 }
 
 fn allocate_from(out: Out<CUdeviceptr>, size: usize, pool: Arc<Pool>, stream: Stream) -> Result {
+    if stream.is_capturing() {
+        return out.set(super::graph::capture_allocation(&stream, pool.kind, size)?);
+    }
+    stream.check_not_capturing()?;
     out.set(pool.allocate(size, &stream)?)
 }
 

@@ -11,6 +11,7 @@ use super::launch_attribute::check_window;
 use crate::error::{Error, Result, require};
 use crate::runtime::current;
 use crate::runtime::event::Event;
+use crate::runtime::graph::work::{HostFunction, Operation};
 use crate::runtime::handle::Handle;
 use crate::runtime::pool::registry::release_excess;
 use crate::runtime::stream::{Role, Stream};
@@ -32,9 +33,6 @@ super::entry_points! {
     cuStreamGetFlags => flags(stream, out),
     cuStreamGetId => id(stream, out),
     cuStreamGetPriority => priority(stream, out),
-    cuStreamIsCapturing => capture_status(stream, out),
-    cuStreamGetCaptureInfo => capture_info(stream, out, id),
-    cuStreamGetCaptureInfo_v2 => capture_graph(stream, out, id, graph, dependencies, count),
     cuStreamGetAttribute => attribute(stream, which, out),
     cuStreamSetAttribute => set_attribute(stream, which, value),
     cuStreamCopyAttributes => copy_attributes(to, from),
@@ -64,8 +62,11 @@ fn synchronize(stream: Stream) -> Result {
 }
 
 fn wait_event(stream: Stream, event: Arc<Event>, flags: c_uint) -> Result {
-    check_flags(flags, 0)?;
-    event.make_wait(&stream)
+    if super::event::is_external(flags, &stream)? {
+        stream.capture(Operation::Wait(event))
+    } else {
+        event.make_wait(&stream)
+    }
 }
 
 unsafe fn add_callback(
@@ -84,22 +85,16 @@ unsafe fn add_callback(
     })
 }
 
-unsafe fn launch_host_function(stream: Stream, function: CUhostFn, Address(data): Address) -> Result {
-    let function = function.ok_or(Error::INVALID_VALUE)?;
-    // Unlike a callback, it is skipped after a failure.
-    stream.call(move |status| {
-        if status.is_ok() {
-            // SAFETY: the program gave this function to be called with this data.
-            unsafe { function(data as *mut c_void) }
-        }
-    })
+unsafe fn launch_host_function(stream: Stream, function: CUhostFn, data: *mut c_void) -> Result {
+    // SAFETY: the program gave this function to be called with this data.
+    unsafe { HostFunction::new(function, data) }?.submit(&stream)
 }
 
 /// The mode is a hint of how the driver's thread should wait.
 unsafe fn launch_host_function_in_mode(
     stream: Stream,
     function: CUhostFn,
-    data: Address,
+    data: *mut c_void,
     mode: c_uint,
 ) -> Result {
     require!(
@@ -140,29 +135,8 @@ fn priority(stream: Stream, out: Out<c_int>) -> Result {
     out.set(priority_number(&stream))
 }
 
-/// No stream can begin a capture.
-fn capture_status(_stream: Stream, out: Out<CUstreamCaptureStatus>) -> Result {
-    out.set(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
-}
-
-fn capture_info(stream: Stream, out: Out<CUstreamCaptureStatus>, _id: Address) -> Result {
-    capture_status(stream, out)
-}
-
-/// The other results are set only during a capture.
-fn capture_graph(
-    stream: Stream,
-    out: Out<CUstreamCaptureStatus>,
-    _id: Address,
-    _graph: Address,
-    _dependencies: Address,
-    _count: Address,
-) -> Result {
-    capture_status(stream, out)
-}
-
 /// The bytes of the union that an attribute uses. The rest may be uninitialised.
-fn attribute_size(which: CUstreamAttrID) -> Result<usize> {
+pub fn attribute_size(which: CUstreamAttrID) -> Result<usize> {
     match which {
         CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW => {
             Ok(std::mem::offset_of!(CUaccessPolicyWindow, missProp) + size_of::<CUaccessProperty>())

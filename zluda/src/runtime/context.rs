@@ -128,6 +128,7 @@ impl Context {
     pub(super) fn tear_down(&self) {
         // A failure of the context is no reason to keep it.
         let _ = self.settle(self.wait_for_lanes());
+        super::graph::capture::abandon_all(self);
         STREAMS.remove_where(|stream| stream.context.id == self.id);
         EVENTS.remove_where(|event| event.context.id == self.id);
         module::unload_all(self);

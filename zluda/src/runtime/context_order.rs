@@ -19,7 +19,7 @@ pub struct Awaited(Mutex<Vec<Arc<Marker>>>);
 
 impl Awaited {
     pub(super) fn hold_up(&self, lane: &Lane) -> Result {
-        self.pending().iter().try_for_each(|marker| lane.queue.submit(Command::Wait(marker.clone())))
+        self.pending().iter().try_for_each(|marker| hold(lane, marker))
     }
 
     fn pending(&self) -> parking_lot::MutexGuard<'_, Vec<Arc<Marker>>> {
@@ -27,6 +27,11 @@ impl Awaited {
         markers.retain(|marker| matches!(marker.is_reached(), Ok(false)));
         markers
     }
+}
+
+/// An internal lane may yet be given work that comes before the marker, so it must not wait for that.
+fn hold(lane: &Lane, marker: &Arc<Marker>) -> Result {
+    if lane.role == Role::Internal { Ok(()) } else { lane.queue.submit(Command::Wait(marker.clone())) }
 }
 
 impl Context {
@@ -46,6 +51,6 @@ impl Context {
         self.health.check()?;
         let Some(marker) = event.marker()? else { return Ok(()) };
         self.awaited.pending().push(marker.clone());
-        self.lanes.read().iter().try_for_each(|lane| lane.queue.submit(Command::Wait(marker.clone())))
+        self.lanes.read().iter().try_for_each(|lane| hold(lane, &marker))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::command::Command;
 use super::device::{Device, Limits};
+use super::graph::work::Operation;
 use super::memory::Allocation;
 use super::stream::Stream;
 use super::{detour, memory, registration};
@@ -156,27 +157,59 @@ impl Side {
     }
 }
 
+/// A copy that has been checked.
+struct Route {
+    to: Side,
+    from: Side,
+    /// The devices that write and read, if the stream's cannot do both.
+    detour: Option<[&'static Device; 2]>,
+}
+
+impl Route {
+    fn plan(transfer: Transfer, [to, from]: [Claim; 2], device: &'static Device) -> Result<Self> {
+        let owners =
+            [detour::owner(transfer.to.address, device)?, detour::owner(transfer.from.address, device)?];
+        let [writer, reader] = owners.map(|owner| owner.unwrap_or(device));
+        let to = Side::locate("destination", transfer.to, to, transfer.extent, writer)?;
+        let from = Side::locate("source", transfer.from, from, transfer.extent, reader)?;
+        if let Some(allocation) = &to.allocation {
+            allocation.check_writable(to.bytes.start, to.bytes.end - to.bytes.start, writer)?;
+        }
+        Ok(Self { to, from, detour: owners.iter().any(Option::is_some).then_some([writer, reader]) })
+    }
+}
+
+/// Checks a copy that is not empty.
+pub(super) fn check(transfer: Transfer, claims: [Claim; 2], device: &'static Device) -> Result {
+    Route::plan(transfer, claims, device).map(drop)
+}
+
+/// Submits a graph's copy, which uses even pageable memory only when its turn comes.
+pub(super) fn enqueue(stream: &Stream, transfer: Transfer, claims: [Claim; 2]) -> Result {
+    match Route::plan(transfer, claims, stream.context.device)? {
+        Route { detour: Some(devices), .. } => detour::copy(stream, transfer, devices),
+        Route { to, from, .. } if to.crosses_import() || from.crosses_import() => {
+            pieces(transfer).try_for_each(|piece| stream.submit(Command::Copy(piece, None)))
+        }
+        _ => stream.submit(Command::Copy(transfer, None)),
+    }
+}
+
 /// Checks a copy and submits it. When it returns, pageable memory has been read or written.
 ///
 /// # Safety
 /// A side that lies in none of our allocations must be the program's own valid memory.
-pub unsafe fn copy(stream: &Stream, mut transfer: Transfer, [to, from]: [Claim; 2], mode: Mode) -> Result {
+pub unsafe fn copy(stream: &Stream, mut transfer: Transfer, claims: [Claim; 2], mode: Mode) -> Result {
     let context = &stream.context;
     if transfer.extent.contains(&0) {
         return context.health.check();
     }
-    let owners = [
-        detour::owner(transfer.to.address, context.device)?,
-        detour::owner(transfer.from.address, context.device)?,
-    ];
-    let [writer, reader] = owners.map(|owner| owner.unwrap_or(context.device));
-    let to = Side::locate("destination", transfer.to, to, transfer.extent, writer)?;
-    let from = Side::locate("source", transfer.from, from, transfer.extent, reader)?;
-    if let Some(allocation) = &to.allocation {
-        allocation.check_writable(to.bytes.start, to.bytes.end - to.bytes.start, writer)?;
+    if mode == Mode::Asynchronous && stream.is_capturing() {
+        return stream.capture(Operation::copy(transfer, claims, context.clone(), None)?);
     }
-    if owners.iter().any(Option::is_some) {
-        return detour::copy(stream, transfer, [writer, reader]);
+    let Route { to, from, detour } = Route::plan(transfer, claims, context.device)?;
+    if let Some(devices) = detour {
+        return detour::copy(stream, transfer, devices);
     }
     let source_size = (from.bytes.end - from.bytes.start) as usize;
     let may_return = mode == Mode::Asynchronous || !(to.needs_wait || from.needs_wait);

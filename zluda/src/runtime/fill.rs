@@ -1,7 +1,12 @@
 //! Filling rows of memory with a value of one, two or four bytes.
 
+use std::sync::Arc;
+
 use super::command::Command;
 use super::copy::{Mode, Region, Transfer};
+use super::device::Device;
+use super::graph::work::Operation;
+use super::memory::Allocation;
 use super::stream::Stream;
 use super::{detour, memory};
 use crate::error::{Error, Result, require};
@@ -23,10 +28,25 @@ impl Fill {
     }
 
     pub fn submit(self, stream: &Stream, mode: Mode) -> Result {
-        let Self { to, value_bytes, columns, rows, .. } = self;
-        if columns == 0 || rows == 0 {
+        if self.columns == 0 || self.rows == 0 {
             return stream.context.health.check();
         }
+        if mode == Mode::Asynchronous && stream.is_capturing() {
+            return stream.capture(Operation::fill(self, stream.context.clone())?);
+        }
+        let (allocation, owner) = self.check(stream.context.device)?;
+        if let Some(device) = owner {
+            detour::run(stream, device, |list| self.append(list))
+        } else if mode == Mode::Synchronous && allocation.needs_wait() {
+            stream.run(Command::Fill(self))
+        } else {
+            stream.submit(Command::Fill(self))
+        }
+    }
+
+    /// Checks a fill that is not empty. Returns its allocation, and that one's device if `device` cannot reach it.
+    pub(super) fn check(self, device: &Device) -> Result<(Arc<Allocation>, Option<&'static Device>)> {
+        let Self { to, value_bytes, columns, rows, .. } = self;
         require!(
             to.address.is_multiple_of(value_bytes) && (rows == 1 || to.row_pitch.is_multiple_of(value_bytes)),
             "the address {:#x} and the pitch must be multiples of {value_bytes} bytes",
@@ -35,17 +55,10 @@ impl Fill {
         let width = columns.checked_mul(value_bytes).ok_or(Error::INVALID_VALUE)?;
         let span = to.span("destination", [width, rows, 1])?;
         let allocation = memory::expect("destination", to.address)?;
-        let owner = detour::owner(to.address, stream.context.device)?;
-        let device = owner.unwrap_or(stream.context.device);
+        let owner = detour::owner(to.address, device)?;
+        let device = owner.unwrap_or(device);
         allocation.check_access("destination", to.address, span, device)?;
-        allocation.check_writable(to.address, span, device)?;
-        if owner.is_some() {
-            detour::run(stream, device, |list| self.append(list))
-        } else if mode == Mode::Synchronous && allocation.needs_wait() {
-            stream.run(Command::Fill(self))
-        } else {
-            stream.submit(Command::Fill(self))
-        }
+        allocation.check_writable(to.address, span, device).map(|()| (allocation, owner))
     }
 
     pub(super) fn append(&self, list: &mut ze::CommandList) -> Result {

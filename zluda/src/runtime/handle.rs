@@ -19,6 +19,10 @@ pub enum Kind {
     Physical,
     Module,
     Function,
+    Graph,
+    GraphNode,
+    GraphExec,
+    UserObject,
     Library,
     Kernel,
     Link,
@@ -29,10 +33,11 @@ pub enum Kind {
 
 /// It looks like an aligned user-space pointer, since programs may store it as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Handle(pub usize);
 
 impl Handle {
-    const KIND_SHIFT: u32 = 4;
+    const KIND_SHIFT: u32 = 3;
     const INDEX_SHIFT: u32 = 8;
     const GENERATION_SHIFT: u32 = 31;
     const SLOTS: usize = 1 << (Self::GENERATION_SHIFT - Self::INDEX_SHIFT);
@@ -127,7 +132,11 @@ impl<T> Table<T> {
     }
 
     fn unknown(&self, Handle(value): Handle) -> Error {
-        let code = if self.kind == Kind::Context { Error::INVALID_CONTEXT } else { Error::INVALID_HANDLE };
+        let code = match self.kind {
+            Kind::Context => Error::INVALID_CONTEXT,
+            Kind::Graph | Kind::GraphNode | Kind::GraphExec | Kind::UserObject => Error::INVALID_VALUE,
+            _ => Error::INVALID_HANDLE,
+        };
         let kind = format!("{:?}", self.kind).to_lowercase();
         code.because(format_args!("{value:#x} is no live {kind}; it was never one, or has been destroyed"))
     }

@@ -77,6 +77,9 @@ struct Addresses {
 pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: &Stream) -> Result {
     let context = &stream.context;
     context.check_same(&function.module.context, "kernel and the stream")?;
+    if stream.is_capturing() {
+        return stream.capture_kernel(super::graph::work::Kernel::new(function, shape, parameters)?);
+    }
     let mut launch = Launch::new(function, shape, parameters)?;
     context.output.flush_before_launch(context)?;
     let mut timing = None;

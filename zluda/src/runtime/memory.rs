@@ -16,7 +16,7 @@ use super::location::{Access, Location};
 use super::managed::Hints;
 use super::pool::{self, Block};
 use super::virtual_memory::{self, Mapping};
-use super::{marker, registration};
+use super::{graph, marker, registration};
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -35,6 +35,8 @@ pub enum Backing {
     /// A program's `.managed` variables.
     ManagedVariables(#[expect(dead_code, reason = "it is freed with the allocation")] ze::Memory),
     Pooled(Block),
+    /// The addresses of a graph's allocation node, whether or not they are allocated now.
+    Graph,
     /// Physical memory at reserved addresses.
     Mapped(Mapping),
 }
@@ -42,7 +44,7 @@ pub enum Backing {
 impl Backing {
     /// Whether `cuMemFree` takes it.
     pub fn is_freed_as_device_memory(&self) -> bool {
-        matches!(self, Self::Device(_) | Self::Managed(_) | Self::Pooled(_))
+        matches!(self, Self::Device(_) | Self::Managed(_) | Self::Pooled(_) | Self::Graph)
     }
 }
 
@@ -241,6 +243,7 @@ pub(super) fn reclaiming<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
     match allocate() {
         Err(error) if error.code == Error::OUT_OF_MEMORY.code => {
             pool::registry::release_idle();
+            graph::ledger::trim(None);
             allocate()
         }
         outcome => outcome,
@@ -288,6 +291,9 @@ pub fn free(address: u64, kind: &str, is_kind: fn(&Backing) -> bool) -> Result {
         return block.free(&allocation, None);
     }
     wait_for_all_work()?;
+    if matches!(allocation.backing, Backing::Graph) {
+        return graph::ledger::free(address, None);
+    }
     withdraw(&allocation)?;
     CONTEXTS.find(allocation.context).map_or(Ok(()), |owner| owner.settle(Ok(())))
 }

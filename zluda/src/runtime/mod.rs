@@ -2,8 +2,8 @@
 //!
 //! A [`platform`] has [`device`]s, and a device has [`context`]s. Work is a [`command`], which a [`stream`]
 //! orders against other streams and hands to its [`queue`]. A [`module`] holds [`function`]s, which
-//! [`compile`] when they are first launched, and [`specialise`] when they are hot. Programs know all of these
-//! by [`handle`].
+//! [`compile`] when they are first launched, and [`specialise`] when they are hot. A [`graph`] stores work for
+//! later. Programs know all of these by [`handle`].
 
 pub mod attribute;
 pub mod cache;
@@ -23,6 +23,7 @@ pub mod device_runtime;
 pub mod event;
 pub mod fill;
 pub mod function;
+pub mod graph;
 pub mod handle;
 pub mod health;
 pub mod image;
@@ -33,6 +34,7 @@ pub mod location;
 pub mod log;
 pub mod managed;
 pub mod marker;
+pub mod mem_op;
 pub mod memory;
 pub mod module;
 pub mod occupancy;

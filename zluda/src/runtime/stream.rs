@@ -24,6 +24,8 @@ pub enum Role {
     /// Its work waits for the legacy stream.
     Blocking,
     NonBlocking,
+    /// Ours, for parts of a command that another stream has been given, and has ordered already.
+    Internal,
 }
 
 /// The part of a stream that its context keeps until the stream's work has ended.
@@ -140,6 +142,7 @@ impl Stream {
 
     pub fn submit(&self, command: Command) -> Result {
         self.context.health.check()?;
+        self.check_not_capturing()?;
         match self.lane.role {
             Role::Legacy => {
                 for lane in self.context.lanes.read().iter().filter(|lane| lane.role == Role::Blocking) {
@@ -147,7 +150,7 @@ impl Stream {
                 }
             }
             Role::Blocking => self.lane.follow(&self.context.legacy, &self.lane.seen_of_legacy)?,
-            Role::NonBlocking => {}
+            Role::NonBlocking | Role::Internal => {}
         }
         let awaited = if let Command::Wait(marker) = &command { marker.origin.get().copied() } else { None };
         self.lane.queue.submit(command)?;
@@ -185,11 +188,13 @@ impl Stream {
 
     pub fn synchronize(&self) -> Result {
         self.context.health.check()?;
+        self.check_not_capturing()?;
         self.context.settle(self.awaited().iter().try_for_each(|lane| lane.queue.synchronize()))
     }
 
     pub fn is_idle(&self) -> Result<bool> {
         self.context.health.check()?;
+        self.check_not_capturing()?;
         let idle = self.awaited().iter().try_fold(true, |idle, lane| Ok(idle && lane.queue.poll()?));
         self.context.settle_if(idle)
     }
@@ -202,7 +207,7 @@ impl Stream {
                 .lanes
                 .read()
                 .iter()
-                .filter(|lane| lane.role != Role::NonBlocking)
+                .filter(|lane| matches!(lane.role, Role::Legacy | Role::Blocking))
                 .cloned()
                 .collect(),
             _ => [self.lane.clone()].into_iter().collect(),

@@ -227,7 +227,7 @@ unsafe fn copy_from_symbol(
 }
 
 /// The address of `count` bytes at `offset` in a variable, which the copy takes to be in memory `end`.
-fn part_of_variable(
+pub(super) fn part_of_variable(
     symbol: *const c_void,
     offset: usize,
     count: usize,

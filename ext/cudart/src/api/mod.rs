@@ -10,6 +10,7 @@ mod event;
 mod execution_context;
 mod fill;
 mod function;
+mod graph;
 mod launch;
 mod library;
 mod log;

@@ -31,7 +31,7 @@ impl Nursery {
         let lane = match idle {
             Some(nursery) if nursery.size >= size => return Ok(nursery),
             Some(too_small) => too_small.lane,
-            None => context.add_lane(Role::NonBlocking, Priority::Normal)?,
+            None => context.add_lane(Role::Internal, Priority::Normal)?,
         };
         Ok(Self { lane, memory: context.device.allocate(size, 0)?, size })
     }

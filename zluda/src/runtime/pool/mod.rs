@@ -61,7 +61,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    fn add(&mut self, bytes: u64) {
+    pub(super) fn add(&mut self, bytes: u64) {
         self.current += bytes;
         self.highest = self.highest.max(self.current);
     }
@@ -289,7 +289,13 @@ impl Block {
 
 /// Frees device memory after the work that `stream` has been given.
 pub fn free_in_order(address: u64, stream: &Stream) -> Result {
+    if stream.is_capturing() {
+        return stream.capture_with(|graph, after| Ok((graph.add_free(after, address)?, ())));
+    }
     let allocation = memory::starting_at(address, "device", Backing::is_freed_as_device_memory)?;
+    if matches!(allocation.backing, Backing::Graph) {
+        return super::graph::ledger::free(address, Some(stream));
+    }
     if let Backing::Pooled(block) = &allocation.backing {
         return block.free(&allocation, Some(stream));
     }
