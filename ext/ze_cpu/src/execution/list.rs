@@ -28,6 +28,11 @@ const LONGEST_DOZE: Duration = Duration::from_millis(1);
 /// The most launches that share one `clFinish`.
 const BATCH: usize = 64;
 
+/// An append that finds this many steps ahead of it gives them time to shrink by half, so that a program which never
+/// waits does not fill memory. The time is limited, since a kernel may be waiting for the program.
+const BACKLOG: Ticket = 4096;
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+
 /// A step's position in its list, counted from one.
 pub type Ticket = u64;
 
@@ -65,6 +70,8 @@ struct State {
     completed: Ticket,
     /// The earliest step that a thread is sleeping for.
     awaited: Option<Ticket>,
+    /// The last step whose append paused for the backlog.
+    paused_at: Ticket,
     /// Whether some thread is running the steps.
     running: bool,
     /// Whether the worker would miss an append unless woken.
@@ -114,9 +121,13 @@ impl List {
             state.steps.push_back(step);
         }
         let wake = state.worker_sleeps && !state.running;
+        let pause_until = state.pause_until();
         drop(state);
         if wake {
             self.work_appeared.notify_one();
+        }
+        if let Some(ticket) = pause_until {
+            _ = self.wait_for(ticket, Some(Instant::now() + LONGEST_PAUSE));
         }
         if self.synchronous { self.synchronize(None) } else { Ok(()) }
     }
@@ -124,6 +135,10 @@ impl List {
     /// Waits for all that has been appended, for ever without a deadline.
     pub fn synchronize(&self, deadline: Option<Instant>) -> Result {
         let ticket = self.state.lock().appended;
+        self.wait_for(ticket, deadline)
+    }
+
+    fn wait_for(&self, ticket: Ticket, deadline: Option<Instant>) -> Result {
         self.hasten(ticket, deadline.is_none());
         wait_until(&self.progressed, &mut self.state.lock(), deadline, |state| {
             let done = state.completed >= ticket;
@@ -241,6 +256,15 @@ impl List {
 }
 
 impl State {
+    /// The step that the latest append should wait for, if the backlog calls for a pause.
+    fn pause_until(&mut self) -> Option<Ticket> {
+        if self.appended - self.completed < BACKLOG || self.appended - self.paused_at < BACKLOG / 2 {
+            return None;
+        }
+        self.paused_at = self.appended;
+        Some(self.appended - BACKLOG / 2)
+    }
+
     /// `first`, and the launches after it that can go to the runtime with it.
     fn batch(&mut self, first: Launch, last: Ticket) -> Vec<Launch> {
         let ordinary = |launch: &Launch| {

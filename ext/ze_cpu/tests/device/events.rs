@@ -15,7 +15,12 @@ pub fn cases() -> Vec<Case> {
         case!(commands_run_while_the_host_goes_on),
         case!(timestamps_follow_the_device_clock),
     ];
-    let others = [case!(threads_share_the_device), case!(objects_in_use_stay), case!(bad_events_are_refused)];
+    let others = [
+        case!(threads_share_the_device),
+        case!(a_backlog_does_not_hold_the_host_for_good),
+        case!(objects_in_use_stay),
+        case!(bad_events_are_refused),
+    ];
     also_validated(valid).chain(others).collect()
 }
 
@@ -71,6 +76,21 @@ fn commands_run_while_the_host_goes_on() {
     count.store(2, SeqCst);
     ze!(zeCommandListHostSynchronize(client.list, FOREVER - 1));
     ze!(zeEventQueryStatus(done));
+}
+
+/// Appends pause behind a kernel that ends only after the last of them.
+fn a_backlog_does_not_hold_the_host_for_good() {
+    const LAUNCHES: u32 = 10_000;
+    let client = Client::new();
+    let ((waiting, count), words) = (client.meeting(2), client.host_memory(&[0u32; 16]));
+    let adding = client.kernel(spirv::ADD, 16, words.as_ptr());
+    set_argument(adding, 1, 1u32);
+    client.launch(waiting, 1);
+    (0..LAUNCHES).for_each(|_| client.launch(adding, 1));
+    assert_eq!(words, [0; 16]);
+    count.store(2, SeqCst);
+    client.synchronize();
+    assert_eq!(words, [LAUNCHES; 16]);
 }
 
 fn timestamps_follow_the_device_clock() {
