@@ -88,25 +88,27 @@ fn reciprocal_up_to(builder: &mut Builder, a: Value, limit: f64) -> Value {
 pub fn rsqrt(builder: &mut Builder, a: Value) -> Value {
     let estimate = builder.unary(Unary::Rsqrt, a);
     let root = builder.fmul(a, estimate);
-    let (refined, has_failed) = refine(builder, estimate, root);
-    builder.select(has_failed, estimate, refined)
+    // Where there is no correction, any positive one leaves the zero, infinity or NaN as it is.
+    let correction = newton_correction(builder, estimate, root);
+    let correction = builder.binary(Binary::FMin, correction, 1.0);
+    builder.fma(estimate, correction, estimate)
 }
 
 pub fn sqrt(builder: &mut Builder, a: Value) -> Value {
     let inverse = builder.unary(Unary::Rsqrt, a);
     let estimate = builder.fmul(a, inverse);
-    let (refined, has_failed) = refine(builder, estimate, inverse);
+    let correction = newton_correction(builder, estimate, inverse);
+    let (refined, has_failed) = (builder.fma(estimate, correction, estimate), builder.is_nan(correction));
     let is_negative = builder.fless(a, 0.0);
     let special = builder.select(is_negative, inverse, a);
     builder.select(has_failed, special, refined)
 }
 
-/// One step of Newton's method for a root or its inverse, given the other. It fails, with NaN, unless both are
+/// The relative step of Newton's method for a root or its inverse, given the other. It is NaN unless both are
 /// positive and finite.
-fn refine(builder: &mut Builder, estimate: Value, other: Value) -> (Value, Value) {
+fn newton_correction(builder: &mut Builder, estimate: Value, other: Value) -> Value {
     let half = builder.fmul(other, -0.5);
-    let correction = builder.fma(estimate, half, 0.5);
-    (builder.fma(estimate, correction, estimate), builder.is_nan(correction))
+    builder.fma(estimate, half, 0.5)
 }
 
 pub fn exp2(builder: &mut Builder, a: Value) -> Value {

@@ -76,7 +76,7 @@ pub fn fma(builder: &mut Builder, [a, b, c]: [Value; 3], rounding: Rounding) -> 
     if addend_dominates(builder.function, [a, b, c]) {
         // The result is within a factor of two of the addend, so their difference is exact.
         let nearest = builder.fma(a, b, c);
-        return direct(builder, nearest, rounding, |builder, mirror| {
+        return direct_with_sign(builder, [nearest, c], rounding, |builder, mirror| {
             let [a, c, nearest] = [a, c, nearest].map(|number| mirror.apply(builder, number));
             let difference = builder.fsub(c, nearest);
             let residual = builder.fma(a, b, difference);
@@ -109,7 +109,7 @@ pub fn fma_for_bf16(builder: &mut Builder, operands @ [a, b, c]: [Value; 3]) -> 
     let outwards = builder.and(is_even, Type::F32.sign_bit());
     let mirror = Mirror(builder.xor(sign, outwards));
     let overshoots = fma_is_less(builder, operands, nearest, mirror);
-    step_down(builder, nearest, mirror, overshoots)
+    step_down(builder, [nearest, nearest], mirror, overshoots)
 }
 
 /// Of a float and its neighbour on the side of a nonzero error, the odd one. That keeps enough of the error to
@@ -142,20 +142,35 @@ fn direct(
     rounding: Rounding,
     overshoots: impl FnOnce(&mut Builder, Mirror) -> Value,
 ) -> Value {
+    direct_with_sign(builder, [nearest, nearest], rounding, overshoots)
+}
+
+/// `same_sign` is any number with the result's sign. A constant saves instructions.
+fn direct_with_sign(
+    builder: &mut Builder,
+    [nearest, same_sign]: [Value; 2],
+    rounding: Rounding,
+    overshoots: impl FnOnce(&mut Builder, Mirror) -> Value,
+) -> Value {
     let ty = builder.ty(nearest).as_integer();
     let mirror = Mirror(match rounding {
         Rounding::NearestEven => return nearest,
-        Rounding::Zero => builder.sign(nearest),
+        Rounding::Zero => builder.sign(same_sign),
         Rounding::Down => builder.constant(ty, 0),
         Rounding::Up => builder.constant(ty, ty.sign_bit()),
     });
     let overshoots = overshoots(builder, mirror);
-    step_down(builder, nearest, mirror, overshoots)
+    step_down(builder, [nearest, same_sign], mirror, overshoots)
 }
 
 /// Moves to the neighbour that is lesser in the mirror, if the condition holds.
-fn step_down(builder: &mut Builder, number: Value, mirror: Mirror, condition: Value) -> Value {
-    let mirrored = mirror.apply(builder, number);
+fn step_down(
+    builder: &mut Builder,
+    [number, same_sign]: [Value; 2],
+    mirror: Mirror,
+    condition: Value,
+) -> Value {
+    let mirrored = mirror.apply(builder, same_sign);
     let bits = builder.bits(mirrored);
     let negative = builder.sshr(bits, u64::from(builder.ty(bits).bits() - 1));
     let direction = builder.or(negative, 1);
