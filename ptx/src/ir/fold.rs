@@ -71,8 +71,19 @@ impl Builder<'_> {
             (Some(a), Some(b)) => evaluate(op, a, b, ty).map(|bits| self.constant(ty, bits)),
             (Some(_), None) if op.is_commutative() => Some(self.binary(op, b, a)),
             (None, Some(b)) => self.fold_with_constant(op, a, b, ty).or_else(|| self.fold_sign(op, a, b, ty)),
+            _ if op == Binary::Or => self.fold_rotation(a, b, ty).or_else(|| self.fold_rotation(b, a, ty)),
             _ => None,
         }
+    }
+
+    /// nvcc makes the left shift of a rotated product a second multiplication. So would the driver's compiler.
+    fn fold_rotation(&mut self, high: Value, low: Value, ty: Type) -> Option<Value> {
+        let (product, right) = self.with_constant(Binary::UShr, low)?;
+        let (a, factor) = self.with_constant(Binary::Mul, product)?;
+        let left = u64::from(ty.bits()).checked_sub(right)?;
+        let raised = evaluate(Binary::Shl, factor, left, ty)? & ty.mask();
+        (left > 0 && self.with_constant(Binary::Mul, high)? == (a, raised))
+            .then(|| self.binary(Binary::RotateLeft, product, left))
     }
 
     fn fold_with_constant(&mut self, op: Binary, a: Value, b: u64, ty: Type) -> Option<Value> {
@@ -180,7 +191,7 @@ impl Builder<'_> {
 }
 
 /// The result of an integer operation, where it is defined.
-fn evaluate(op: Binary, a: u64, b: u64, ty: Type) -> Option<u64> {
+pub fn evaluate(op: Binary, a: u64, b: u64, ty: Type) -> Option<u64> {
     let (signed_a, signed_b) = (ty.signed(a), ty.signed(b));
     let shift = (b < ty.bits().into()).then_some(b);
     Some(match op {

@@ -37,6 +37,8 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Inst>,
     pub terminator: Terminator,
+    /// Whether the program asks not to unroll a loop that starts here.
+    pub stays_rolled: bool,
 }
 
 #[derive(Clone)]

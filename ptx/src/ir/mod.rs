@@ -37,6 +37,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub use bounds::Bounds;
 pub use builder::Builder;
+pub use fold::evaluate;
 pub use function::{BlockData, Definition, Edge, Function, InstData, SlotData, Terminator, Values};
 pub use matrix::{Arithmetic, Element, LINES, Matrix, Product, QUAD};
 pub use op::*;

@@ -61,6 +61,11 @@ impl Op {
         )
     }
 
+    /// Whether a pure operation is unsafe to run on a path where the program does not.
+    pub fn can_trap(self) -> bool {
+        matches!(self, Self::Binary(Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem))
+    }
+
     /// Whether the instruction matters even if its results are unused.
     pub fn has_effect(self) -> bool {
         match self {
@@ -137,6 +142,7 @@ pub enum Binary {
     Shl,
     UShr,
     SShr,
+    RotateLeft,
     FAdd,
     FSub,
     FMul,
@@ -274,6 +280,8 @@ pub enum Collective {
     Ballot,
     /// `(value)`: the `i32`s of the lanes that take part, combined by a sum, an extreme or a bitwise operation.
     Reduce(Binary),
+    /// `(value)`: the same, of this lane and those below it. Only sub-groups have this.
+    Scan(Binary),
     /// `(value)`: the mask of the lanes that take part and have the same `i32`. Sub-groups lack this.
     Match,
 }

@@ -30,8 +30,9 @@ impl Display for Function {
         }
         writeln!(f, " {{")?;
         for &block in cfg.order() {
-            let BlockData { params, terminator, .. } = &self.blocks[block];
-            writeln!(f, "{}:", names.block(block, list(params, |&param| names.declaration(param))))?;
+            let BlockData { params, terminator, stays_rolled, .. } = &self.blocks[block];
+            let label = names.block(block, list(params, |&param| names.declaration(param)));
+            writeln!(f, "{label}:{}", if *stays_rolled { " rolled" } else { "" })?;
             for inst in self.insts_of(block) {
                 writeln!(f, "    {}", names.instruction(inst).trim_end())?;
             }

@@ -108,7 +108,7 @@ impl Verifier<'_> {
                 (Collective::Sync, [], [])
                     | (Collective::Shuffle, [I32, I32], [I32])
                     | (Collective::Ballot, [Bool], [I32])
-                    | (Collective::Reduce(_) | Collective::Match, [I32], [I32])
+                    | (Collective::Reduce(_) | Collective::Scan(_) | Collective::Match, [I32], [I32])
             ),
             (Op::Matrix(op), args, results) => op.arguments() == args && op.results() == results,
             (Op::Call(callee), args, results) => {

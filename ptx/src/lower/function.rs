@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::scope::{Binding, Scope};
 use super::{Instruction, Origin, Result, Unit, builtins, legacy};
 use crate::ir::{Block, Builder, Function, Type, Variable};
-use crate::syntax::ast::{self, Statement};
+use crate::syntax::ast::{self, Annotation, FunctionDirective, Statement};
 use crate::{FunctionId, Program};
 
 /// The state of lowering one function. It is also the builder of that function.
@@ -67,7 +67,17 @@ pub fn lower(unit: &mut Unit, program: &Program, origin: Origin, id: FunctionId)
     if let Some(stack) = lowering.unit.stack.filter(|_| lowering.allocates) {
         stack.restore_on_return(&mut function);
     }
+    let applies_to_all =
+        |directive: &_| matches!(directive, FunctionDirective::Pragma(hints) if forbids_unrolling(hints));
+    if program[id].signature.directives.iter().any(applies_to_all) {
+        function.blocks.values_mut().for_each(|block| block.stays_rolled = true);
+    }
     Ok(function)
+}
+
+/// nvcc says this of what it has unrolled itself, and of the remainders. Intel's compilers would unroll both again.
+fn forbids_unrolling(hints: &[String]) -> bool {
+    hints.iter().any(|hint| hint == "nounroll")
 }
 
 impl<'a> Lowering<'a> {
@@ -86,6 +96,9 @@ impl<'a> Lowering<'a> {
                 }
                 Statement::Variable(variable) => _ = self.declare(variable)?,
                 Statement::Block(inner) => self.statements(inner)?,
+                Statement::Annotation(Annotation::Pragma(hints)) if forbids_unrolling(hints) => {
+                    self.builder.function.blocks[self.builder.block].stays_rolled = true;
+                }
                 Statement::Function(_)
                 | Statement::CallPrototype { .. }
                 | Statement::CallTargets { .. }

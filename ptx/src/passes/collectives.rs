@@ -11,6 +11,7 @@ pub fn build(builder: &mut Builder, collective: Collective, members: Value, args
             let votes = builder.subgroup_ballot(args[0]);
             builder.and(votes, members)
         }
+        Collective::Scan(_) => unreachable!("PTX has no scan"),
         Collective::Match => {
             let peers = by_class(builder, args[0], |_, _, lanes| lanes);
             builder.and(peers, members)
@@ -53,7 +54,7 @@ pub fn by_class(
     result
 }
 
-fn identity(op: Binary) -> u32 {
+pub fn identity(op: Binary) -> u32 {
     match op {
         Binary::SMin => i32::MAX.cast_unsigned(),
         Binary::SMax => i32::MIN.cast_unsigned(),

@@ -124,6 +124,7 @@ pub fn copy_body(into: &mut Function, from: &Function) -> Body {
         let mut terminator = from.blocks[original].terminator.clone();
         terminator.map_uses(|value| copy_of(into, &values, value));
         terminator.edges_mut().iter_mut().for_each(|edge| edge.target = blocks[cfg.position(edge.target)]);
+        into.blocks[block].stays_rolled = from.blocks[original].stays_rolled;
         into.blocks[block].terminator = match terminator {
             Terminator::Return(args) => Terminator::Jump(Edge { target: exit, args }),
             other => other,

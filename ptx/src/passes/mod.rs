@@ -22,6 +22,7 @@ mod promote_slots;
 mod promote_variables;
 mod recursion;
 mod reductions;
+mod remainders;
 mod resolve_spaces;
 mod simplify;
 mod simplify_cfg;
@@ -77,9 +78,13 @@ pub fn run(
     after("global_pointers", module)?;
     synchronise::run(module, shape);
     after("synchronise", module)?;
+    if options.processor == Processor::Cpu {
+        remainders::run(module.kernel_mut(), shape, options.small_allocations);
+        after("remainders", module)?;
+    }
     loop_joins::run(module.kernel_mut(), shape);
     after("loop_joins", module)?;
-    reductions::run(module.kernel_mut());
+    reductions::run(module.kernel_mut(), options.processor);
     after("reductions", module)?;
     matrices::run(module, shape, options.processor);
     after("matrices", module)?;

@@ -5,7 +5,7 @@ use std::mem;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Cfg;
-use crate::ir::{Binary, Block, BlockData, Builder, Edge, Function, Op, Terminator, Unary};
+use crate::ir::{Block, BlockData, Builder, Edge, Function, Op, Terminator, Unary};
 
 /// Returns whether instructions may now fold further.
 pub fn run(function: &mut Function) -> bool {
@@ -26,13 +26,12 @@ pub fn run(function: &mut Function) -> bool {
 fn speculate(function: &mut Function, cfg: &Cfg, block: Block) {
     const MAX_INSTRUCTIONS: usize = 3;
     let Terminator::Branch(condition, edges) = &function.blocks[block].terminator else { return };
-    let can_trap = |op| matches!(op, Op::Binary(Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem));
     let beyond = |edge: &Edge| match &function.blocks[edge.target] {
-        BlockData { params, insts, terminator: Terminator::Jump(next) }
+        BlockData { params, insts, terminator: Terminator::Jump(next), .. }
             if params.is_empty()
                 && insts.len() <= MAX_INSTRUCTIONS
                 && cfg.predecessors(edge.target) == [block]
-                && function.insts_of(edge.target).all(|inst| inst.op.is_pure() && !can_trap(inst.op)) =>
+                && function.insts_of(edge.target).all(|inst| inst.op.is_pure() && !inst.op.can_trap()) =>
         {
             (insts.clone(), next.clone())
         }

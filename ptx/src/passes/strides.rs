@@ -37,16 +37,14 @@ impl Stride {
 }
 
 pub fn run(kernel: &mut Function, shape: Shape, small_allocations: bool) {
-    let (cfg, index) = (Cfg::new(kernel), kernel.input(shape.innermost_index()));
-    let last_index = kernel.bounds(index).max as i64;
-    let mut strides = Strides { index, last_index, small_allocations, values: SecondaryMap::new() };
-    while cfg.order().iter().fold(false, |changed, &block| strides.visit(kernel, &cfg, block) | changed) {}
+    let cfg = Cfg::new(kernel);
+    let strides = Strides::new(kernel, &cfg, shape, small_allocations);
     twins::build(kernel, &cfg, &strides);
     simplify::run(kernel);
 }
 
 /// The twin of a value is what it would be in the thread whose innermost index is zero.
-struct Strides {
+pub struct Strides {
     index: Value,
     last_index: i64,
     small_allocations: bool,
@@ -54,6 +52,19 @@ struct Strides {
 }
 
 impl Strides {
+    pub fn new(kernel: &mut Function, cfg: &Cfg, shape: Shape, small_allocations: bool) -> Self {
+        let index = kernel.input(shape.innermost_index());
+        let last_index = kernel.bounds(index).max as i64;
+        let mut strides = Self { index, last_index, small_allocations, values: SecondaryMap::new() };
+        while cfg.order().iter().fold(false, |changed, &block| strides.visit(kernel, cfg, block) | changed) {}
+        strides
+    }
+
+    /// Whether neighbouring threads that have taken the same path agree on a value.
+    pub fn is_uniform(&self, function: &Function, value: Value) -> bool {
+        self.of(function, value) == UNIFORM
+    }
+
     fn of(&self, function: &Function, value: Value) -> Stride {
         match function.is_ambient(value) {
             true => Stride::Even((value == self.index).into()),
@@ -62,7 +73,7 @@ impl Strides {
     }
 
     /// The stride, unless it is zero or uneven.
-    fn step(&self, function: &Function, value: Value) -> Option<i64> {
+    pub fn step(&self, function: &Function, value: Value) -> Option<i64> {
         match self.of(function, value) {
             Stride::Even(step) if step != 0 => Some(step),
             _ => None,

@@ -179,6 +179,7 @@ fn binary(op: Binary, ty: Type) -> Opcode {
         Binary::And => Core::BitwiseAnd.into(),
         Binary::Or => Core::BitwiseOr.into(),
         Binary::Xor => Core::BitwiseXor.into(),
+        Binary::RotateLeft => Library::rotate.into(),
         Binary::Shl => Core::ShiftLeftLogical.into(),
         Binary::UShr => Core::ShiftRightLogical.into(),
         Binary::SShr => Core::ShiftRightArithmetic.into(),

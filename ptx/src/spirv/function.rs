@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rspirv::dr::{self, Operand};
-use rspirv::spirv::{self, FunctionControl, Word};
+use rspirv::spirv::{self, FunctionControl, LoopControl, Word};
 use rustc_hash::FxHashMap;
 
 use super::writer::Writer;
@@ -85,12 +85,19 @@ impl<'a> FunctionWriter<'a> {
 
     pub fn finish(mut self, cfg: &Cfg) {
         let function = self.function;
+        let mut merges = Vec::new();
         for &block in cfg.order() {
             function.insts_of(block).for_each(|inst| self.instruction(inst));
+            if let Some(latch) = cfg.latches(block).last().filter(|_| function.blocks[block].stays_rolled) {
+                merges.push(self.forbid_unrolling(latch));
+            }
             self.terminator(&function.blocks[block].terminator);
-            let label = dr::Instruction::new(spirv::Op::Label, None, Some(self.label(block)), vec![]);
-            let instructions = std::mem::take(&mut self.pending);
-            self.output.blocks.push(dr::Block { label: Some(label), instructions });
+            let label = self.label(block);
+            self.end_block(label);
+        }
+        for merge in merges {
+            self.perform(spirv::Op::Unreachable, []);
+            self.end_block(merge);
         }
         // Only now is every value that goes round a loop known.
         for (position, &block) in cfg.order().iter().enumerate().skip(1) {
@@ -99,6 +106,20 @@ impl<'a> FunctionWriter<'a> {
         }
         self.output.end = Some(dr::Instruction::new(spirv::Op::FunctionEnd, None, None, vec![]));
         self.writer.builder.module_mut().functions.push(self.output);
+    }
+
+    fn end_block(&mut self, label: Word) {
+        let label = dr::Instruction::new(spirv::Op::Label, None, Some(label), vec![]);
+        let instructions = std::mem::take(&mut self.pending);
+        self.output.blocks.push(dr::Block { label: Some(label), instructions });
+    }
+
+    /// Returns the label of a merge block. Each loop has to name its own, but a kernel's need not lead there.
+    fn forbid_unrolling(&mut self, latch: Block) -> Word {
+        let targets = [self.writer.id(), self.label(latch)];
+        let control = Operand::LoopControl(LoopControl::DONT_UNROLL);
+        self.perform(spirv::Op::LoopMerge, references(&targets).chain([control]));
+        targets[0]
     }
 
     pub fn value(&mut self, value: Value) -> Word {

@@ -1,7 +1,7 @@
 //! Writes the operations that involve memory or other threads.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{self, Capability, MemoryAccess, MemorySemantics, Op as Core, Word};
+use rspirv::spirv::{self, Capability, GroupOperation, MemoryAccess, MemorySemantics, Op as Core, Word};
 
 use super::function::{FunctionWriter, references};
 use crate::ir::*;
@@ -15,7 +15,12 @@ impl FunctionWriter<'_> {
             Op::Atomic(op, access) => return Some(self.atomic(op, access, args[0], &args[1..])),
             Op::Subgroup(Collective::Shuffle) => return Some(self.shuffle(args)),
             Op::Subgroup(Collective::Ballot) => return Some(self.ballot(args[0])),
-            Op::Subgroup(Collective::Reduce(op)) => return Some(self.reduce(op, args[0])),
+            Op::Subgroup(Collective::Reduce(op)) => {
+                return Some(self.combine(GroupOperation::Reduce, op, args[0]));
+            }
+            Op::Subgroup(Collective::Scan(op)) => {
+                return Some(self.combine(GroupOperation::InclusiveScan, op, args[0]));
+            }
             Op::Clock => return Some(self.clock()),
             Op::Store(access) => self.store(access, args[0], &args[1..]),
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
@@ -188,7 +193,7 @@ impl FunctionWriter<'_> {
         self.extract(words, 0, Type::I32)
     }
 
-    fn reduce(&mut self, op: Binary, value: Value) -> Word {
+    fn combine(&mut self, lanes: GroupOperation, op: Binary, value: Value) -> Word {
         self.writer.require(Capability::GroupNonUniformArithmetic);
         let op = match op {
             Binary::Add => Core::GroupNonUniformIAdd,
@@ -203,7 +208,7 @@ impl FunctionWriter<'_> {
         };
         let operands = [
             Operand::IdScope(self.writer.u32(spirv::Scope::Subgroup as u32)),
-            Operand::GroupOperation(spirv::GroupOperation::Reduce),
+            Operand::GroupOperation(lanes),
             Operand::IdRef(self.value(value)),
         ];
         let ty = self.writer.ty(Type::I32);

@@ -33,6 +33,9 @@ fn logic_and_fields() -> Vec<Form> {
         fields::<i64>,
         bounded_counts,
         permutations,
+        rotated_products::<u16>,
+        rotated_products::<u32>,
+        rotated_products::<u64>,
     ];
     families.iter().flat_map(|forms| forms()).collect()
 }
@@ -213,4 +216,22 @@ fn lop3() -> Vec<Form> {
         ),
     ];
     plain.chain(with_predicates).collect()
+}
+
+/// The first is what nvcc makes of a product that is rotated, and the second only looks like it.
+fn rotated_products<T: Integer>() -> Vec<Form> {
+    let (bits, factor) = (T::BITS, T::from_word(0x9e37_79b1_85eb_ca87).word());
+    let form = |left: u32| {
+        let text = format!(
+            ".reg .b{bits} low; mul.lo.u{bits} low, %1, {factor}; shr.u{bits} low, low, {};
+             mul.lo.u{bits} %0, %1, {}; or.b{bits} %0, low, %0;",
+            bits - 11,
+            T::from_word(factor << left).word()
+        );
+        Form::new(text, move |a: T| {
+            let product = T::from_word(a.word().wrapping_mul(factor)).word();
+            T::from_word(product << left | product >> (bits - 11))
+        })
+    };
+    vec![form(11), form(10)]
 }

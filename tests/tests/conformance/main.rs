@@ -1,6 +1,7 @@
 //! Runs the conformance cases, and puts their PTX through the tools that can judge it without running it.
 
 mod matrix_forms;
+mod optimised;
 mod programs;
 mod refusals;
 mod table;
@@ -54,6 +55,8 @@ fn main() -> ExitCode {
             "match_and_redux",
             "divergent_warps",
             "warps_in_loops",
+            "shuffle_networks",
+            "unrolled_loops",
             "execution::random",
             "matrix::",
         ]
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
     let others = [
         tuned.collect(),
         matrix_forms::cases(),
+        optimised::cases(),
         programs::cases(),
         refusals::cases(),
         table::cases(),

@@ -3,7 +3,9 @@
 mod asynchronous;
 mod barriers;
 mod divergence;
+mod networks;
 mod shapes;
+mod unrolled;
 mod waiting;
 mod warps;
 
@@ -22,7 +24,9 @@ pub fn cases() -> Vec<Case> {
         asynchronous::cases(),
         barriers::cases(),
         divergence::cases(),
+        networks::cases(),
         shapes::cases(),
+        unrolled::cases(),
         waiting::cases(),
         warps::cases(),
         vec![random_sample()],

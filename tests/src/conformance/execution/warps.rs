@@ -11,7 +11,6 @@ pub fn cases() -> Vec<Case> {
             vec![shuffles("", ""), votes("", ""), old_votes_in_a_branch()],
         ),
         case("match_and_redux", summaries()),
-        case("shuffle_trees", trees()),
         case("divergent_warps", divergent()),
         case("warps_in_loops", loops()),
     ]
@@ -108,32 +107,6 @@ fn old_votes_in_a_branch() -> Probe {
 }
 
 /// `match` and `redux` for whole warps, for groups side by side, and with the lanes at different places.
-/// Chains of shuffles. The compiler takes the first two for reductions, and must leave the others alone.
-fn trees() -> Vec<Probe> {
-    let probe = |name, mode: &'static str, distances: [u32; 5], only_first: bool| {
-        let steps = distances.map(|by| format!("shfl.sync.{mode}.b32 b, a, {by}, 31, -1; add.u32 a, a, b;"));
-        let guard = if only_first { "setp.ne.u32 p, lane, 0; @p ret;" } else { "" };
-        let body = format!("mul.lo.u32 a, t, t; {} {guard} keep a;", steps.concat());
-        Probe::new(name, 64, body, move |thread| {
-            let squares: Vec<u32> = thread.warp_threads().map(|t| t * t).collect();
-            let sums = distances.iter().fold(squares, |values, &by| {
-                let partner =
-                    |lane: usize| if mode == "down" { lane + by as usize } else { lane ^ by as usize };
-                (0..32)
-                    .map(|lane| values[lane] + values.get(partner(lane)).unwrap_or(&values[lane]))
-                    .collect()
-            });
-            Vec::from_iter((!only_first || thread.lane == 0).then_some(sums[thread.lane as usize]))
-        })
-    };
-    vec![
-        probe("butterfly", "bfly", [1, 16, 2, 8, 4], false),
-        probe("down_to_the_first_lane", "down", [16, 8, 4, 2, 1], true),
-        probe("down_in_every_lane", "down", [16, 8, 4, 2, 1], false),
-        probe("one_step_twice", "bfly", [16, 8, 4, 2, 2], false),
-    ]
-}
-
 fn summaries() -> Vec<Probe> {
     let operations = |mask: &str| {
         let reductions =

@@ -1,0 +1,54 @@
+//! The cases that are written for an optimisation do get it, and their near misses do not.
+
+use ptx::abi::{Options, Processor};
+use ptx::{Program, Source};
+use zluda_tests::{Case, case, conformance};
+
+pub fn cases() -> Vec<Case> {
+    vec![case!(shuffles_become_reductions_and_scans), case!(threads_take_turns_after_remainders)]
+}
+
+/// The kernels of a case whose IR a pass changes.
+fn changed_by(pass: &str, case: &str, processor: Processor) -> Vec<String> {
+    let case = conformance::cases().into_iter().find(|found| found.name == case).expect("the case");
+    let program = Program::link(vec![Source::new("case.ptx", case.ptx())]).expect("valid PTX");
+    let options =
+        Options { block: Some([64, 1, 1]), processor, small_allocations: true, ..Options::default() };
+    let is_changed = |&kernel: &_| {
+        let mut stages = Vec::new();
+        ptx::compile_traced(&program, kernel, &options, |stage| stages.push(stage))
+            .expect("a kernel that compiles");
+        stages.windows(2).any(|pair| pair[1].pass == pass && pair[0].ir != pair[1].ir)
+    };
+    program.kernels().filter(is_changed).map(|kernel| program[kernel].name.to_string()).collect()
+}
+
+fn shuffles_become_reductions_and_scans() {
+    assert_eq!(
+        changed_by("reductions", "execution::shuffle_networks", Processor::Gpu),
+        [
+            "butterfly",
+            "down_to_the_first_lane",
+            "sums",
+            "sums_by_the_shuffles_predicate",
+            "maxima",
+            "finished_in_a_branch",
+            "least_float",
+            "greatest_float"
+        ]
+    );
+}
+
+fn threads_take_turns_after_remainders() {
+    assert_eq!(
+        changed_by("remainders", "execution::unrolled_loops", Processor::Cpu),
+        [
+            "constant_stride",
+            "pointer_from_the_remainder",
+            "unknown_stride",
+            "stride_within_a_warp",
+            "in_warps",
+            "without_guards"
+        ]
+    );
+}
