@@ -23,7 +23,7 @@ fn cuda_13() -> Release {
 }
 
 pub fn cases() -> Vec<Case> {
-    let ways: [(&str, fn(Release)); _] =
+    let ways: [(_, fn(_)); _] =
         [("linked", linked), ("opened_by_path", opened_by_path), ("opened_by_name", opened_by_name)];
     let mut cases = vec![case!(without_the_launcher_there_is_no_ptx).reports(&["holds no PTX"])];
     for (name, way) in ways {

@@ -30,6 +30,7 @@ impl Parameters for CUDA_KERNEL_NODE_PARAMS_v1 {
             block: [given.blockDimX, given.blockDimY, given.blockDimZ],
             dynamic_shared: given.sharedMemBytes,
             cooperative: false,
+            shared_mode: None,
         };
         let mut block = vec![0; function.entry.parameter_bytes()?];
         // SAFETY: the caller vouches for the parameters.
