@@ -277,3 +277,10 @@ pub struct Compiled {
     /// How to launch it.
     pub interface: Interface,
 }
+
+impl Compiled {
+    /// The SPIR-V as a file holds it.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.spirv.iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+}

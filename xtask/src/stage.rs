@@ -104,6 +104,8 @@ const LINKS: [(&str, &str); 7] = [
     ("lib/zluda/linker/ld.gold", "../../../bin/zluda"),
 ];
 
+const CPU_RUNTIME: &str = "lib/zluda/opencl";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Profile {
     Debug,
@@ -121,10 +123,13 @@ pub struct BuildOptions {
 pub struct InstallOptions {
     /// The folder that gets bin/zluda and lib/zluda
     #[arg(value_name = "DIR")]
-    destination: PathBuf,
+    pub destination: PathBuf,
     /// Install what `cargo xtask build` staged in this folder, instead of a new release build
     #[arg(long, value_name = "STAGE")]
-    from: Option<PathBuf>,
+    pub from: Option<PathBuf>,
+    /// Leave out Intel's OpenCL CPU runtime, which the CPU device needs
+    #[arg(long)]
+    pub without_cpu_runtime: bool,
 }
 
 pub fn build_command(options: &BuildOptions) -> Result<()> {
@@ -134,22 +139,36 @@ pub fn build_command(options: &BuildOptions) -> Result<()> {
 }
 
 pub fn install_command(options: &InstallOptions) -> Result<()> {
-    let stage = options.from.clone().map_or_else(|| build(Profile::Release), Ok)?;
+    install(options)?;
+    eprintln!("Installed {}", options.destination.join("bin/zluda").display());
+    Ok(())
+}
+
+pub fn install(options: &InstallOptions) -> Result<()> {
+    let stage = options.from.clone().map_or_else(|| build_our_own(Profile::Release), Ok)?;
     ensure!(stage.join("bin/zluda").exists(), "{} is no stage; run `cargo xtask build`", stage.display());
     copy_tree(&stage, &options.destination)?;
-    eprintln!("Installed {}", options.destination.join("bin/zluda").display());
+    if !options.without_cpu_runtime {
+        copy_tree(&tools::OPENCL.fetch()?, &options.destination.join(CPU_RUNTIME))?;
+    }
     Ok(())
 }
 
 /// Builds and stages the product, and returns the root of the stage.
 pub fn build(profile: Profile) -> Result<PathBuf> {
+    let (opencl, stage) = (tools::OPENCL.fetch()?, build_our_own(profile)?);
+    let _lock = tools::cache::lock(&stage)?;
+    replace(&stage.join(CPU_RUNTIME), |new| Ok(symlink(opencl, new)?))?;
+    Ok(stage)
+}
+
+fn build_our_own(profile: Profile) -> Result<PathBuf> {
     let (name, flag) = match profile {
         Profile::Debug => ("debug", None),
         Profile::Release => ("release", Some("--release")),
     };
     let target = crate::checkout().join("target");
     let (built, stage) = (target.join(name), target.join("stage").join(name));
-    let opencl = tools::OPENCL.fetch()?;
 
     let sh = crate::shell()?;
     let packages = PACKAGES.map(|package| format!("--package={package}"));
@@ -157,7 +176,9 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
 
     let _lock = tools::cache::lock(&stage)?;
     for library in STAND_INS {
-        link(library, &built, &stage.join("lib/zluda"), profile)?;
+        // `c_api` gives each library this function, for `zluda doctor`.
+        let exports = &library.exports.replace("global:", "global: zludaImplements;");
+        link(&StandIn { exports, ..*library }, &built, &stage.join("lib/zluda"), profile)?;
     }
     link_shims(&built, &stage.join("lib/zluda/lineinfo"), profile)?;
     for (file, folder) in COPIES {
@@ -167,7 +188,6 @@ pub fn build(profile: Profile) -> Result<PathBuf> {
     for (link, target) in LINKS {
         replace(&stage.join(link), |new| Ok(symlink(target, new)?))?;
     }
-    replace(&stage.join("lib/zluda/opencl"), |new| Ok(symlink(opencl, new)?))?;
     Ok(stage)
 }
 
@@ -255,10 +275,11 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Relative links stay links. An absolute one leads out of the tree, so what it names is copied.
+/// Relative links stay links. An absolute one leads out of the tree, and is left out.
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     match fs::read_link(from) {
         Ok(target) if target.is_relative() => replace(to, |new| Ok(symlink(target, new)?)),
+        Ok(_) => Ok(()),
         _ if from.is_dir() => fs::read_dir(from)?.try_for_each(|entry| {
             let name = entry?.file_name();
             let hidden = name.as_encoded_bytes().starts_with(b".");

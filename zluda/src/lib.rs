@@ -10,6 +10,8 @@ mod os;
 mod runtime;
 mod ze;
 
+use std::ffi::CStr;
+
 use cuda_sys::driver::CUresult;
 
 pub struct Driver;
@@ -25,6 +27,14 @@ impl c_api::Library for Driver {
     fn failed(function: &'static str, error: error::Error) -> CUresult {
         error.report(function);
         error.code
+    }
+
+    fn name(status: CUresult) -> Option<&'static CStr> {
+        status.name()
+    }
+
+    fn traced() {
+        runtime::timeline::write_oldest();
     }
 }
 

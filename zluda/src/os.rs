@@ -21,11 +21,6 @@ pub fn page_size() -> u64 {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
 }
 
-pub fn user_id() -> u32 {
-    // SAFETY: `geteuid` has no preconditions.
-    unsafe { libc::geteuid() }
-}
-
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler stays valid.
     unsafe { libc::atexit(handler) };
@@ -44,7 +39,7 @@ pub fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
 
 pub fn is_main_thread() -> bool {
     // SAFETY: the call has no preconditions.
-    unsafe { libc::syscall(libc::SYS_gettid) == std::process::id().into() }
+    unsafe { libc::syscall(libc::SYS_gettid) == i64::from(std::process::id()) }
 }
 
 /// A thread that `start` spawns takes none of the program's signals, except for its own faults.

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection};
-use ptx::{Program, abi, image};
+use ptx::{Program, abi};
+
+use crate::device_code::{self, Failure};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +34,7 @@ pub struct Options {
     #[arg(long, value_name = "X,Y,Z", value_parser = block_size)]
     block: Option<[u32; 3]>,
     /// Take the PTX that a device of this compute capability would
-    #[arg(long, value_name = "SM", default_value_t = 86)]
+    #[arg(long, value_name = "SM", default_value_t = device_code::CAPABILITY)]
     capability: u32,
     /// Compile only the kernel of this name
     #[arg(long, value_name = "NAME")]
@@ -47,18 +47,19 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let name = options.file.display().to_string();
     let bytes = fs::read(&options.file).with_context(|| format!("cannot read {name}"))?;
-    let modules = modules(&bytes).context(name.clone())?;
+    ensure!(
+        device_code::is_present(&bytes),
+        "{name}: it holds no CUDA code; give the file that nvcc built the kernels into"
+    );
+    let modules = device_code::modules(&name, &bytes, options.capability).context(name.clone())?;
     fs::create_dir_all(&options.out_dir)
         .with_context(|| format!("cannot create {}", options.out_dir.display()))?;
 
     let mut session = Session { options, names: FileNames::default(), written: 0, failures: 0 };
-    let mut link_products = device_links(&bytes);
-    for (number, images) in (1..).zip(&modules) {
-        let name = if modules.len() == 1 { name.clone() } else { format!("{name} (module {number})") };
-        match link(&name, images, options.capability) {
+    for module in modules {
+        match module {
             Ok(program) => session.compile_kernels(&program)?,
-            Err(Failure::Image(image::Error::NoPtx { .. })) if link_products > 0 => link_products -= 1,
-            Err(Failure::Image(error)) => session.fail(&format!("error: {name}: {error}")),
+            Err(Failure::Image(name, error)) => session.fail(&format!("error: {name}: {error}")),
             Err(Failure::Link(error)) => session.fail(&error.render()),
         }
     }
@@ -72,48 +73,6 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         eprintln!("zluda: {name} holds no kernels");
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The modules in a file, each as the images that are linked to make it.
-fn modules(file: &[u8]) -> Result<Vec<Vec<&[u8]>>> {
-    if !image::is_host_program(file) {
-        return Ok(vec![vec![file]]);
-    }
-    let embedded = image::embedded(file)?;
-    let mut modules: Vec<_> = embedded.modules.into_iter().map(|fatbin| vec![fatbin]).collect();
-    if !embedded.relocatable.is_empty() {
-        modules.push(embedded.relocatable);
-    }
-    ensure!(!modules.is_empty(), "it holds no CUDA code; give the file that nvcc built the kernels into");
-    Ok(modules)
-}
-
-/// How many of a program's modules are the product of nvcc's device link step, which runs even without
-/// `-rdc`. They hold machine code for the relocatable PTX, if there is any, and no kernels of their own.
-fn device_links(file: &[u8]) -> usize {
-    const WRAPPER_BYTES: usize = 24;
-    let linked_wrapper = [image::FATBIN_WRAPPER_MAGIC, 2].map(u32::to_le_bytes).concat();
-    let wrappers =
-        || ElfFile64::<Endianness>::parse(file).ok()?.section_by_name(".nvFatBinSegment")?.data().ok();
-    wrappers()
-        .unwrap_or_default()
-        .chunks(WRAPPER_BYTES)
-        .filter(|wrapper| wrapper.starts_with(&linked_wrapper))
-        .count()
-}
-
-enum Failure {
-    Image(image::Error),
-    Link(ptx::Error),
-}
-
-fn link(name: &str, images: &[&[u8]], capability: u32) -> Result<Program, Failure> {
-    let mut sources = Vec::new();
-    for bytes in images {
-        sources.extend(image::sources(name, bytes, capability).map_err(Failure::Image)?);
-    }
-    sources.retain(|source| !image::is_device_runtime(source));
-    Program::link(sources).map_err(Failure::Link)
 }
 
 struct Session<'a> {
@@ -134,7 +93,8 @@ impl Session<'_> {
             let path = self.options.out_dir.join(self.names.next(name));
             match ptx::compile(program, kernel, &options) {
                 Ok(compiled) => {
-                    write(&path, &compiled.spirv)?;
+                    fs::write(&path, compiled.bytes())
+                        .with_context(|| format!("cannot write {}", path.display()))?;
                     self.written += 1;
                 }
                 Err(error) => self.fail(&format!("{}\nnote: kernel {name} was not compiled", error.render())),
@@ -147,11 +107,6 @@ impl Session<'_> {
         eprintln!("{diagnostic}\n");
         self.failures += 1;
     }
-}
-
-fn write(path: &Path, spirv: &[u32]) -> Result<()> {
-    let bytes: Vec<u8> = spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
-    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Gives each kernel a file of its own. Several modules may have a kernel of the same name.

@@ -41,10 +41,13 @@ pub fn run(name: &str) -> Result<ExitCode> {
 
 /// gcc lists its own folders in `COMPILER_PATH` when it starts a linker, and turns to `PATH` after them.
 fn real_linker(name: &str) -> Result<PathBuf> {
+    // A wheel holds copies of the command in place of links.
+    let is_ours =
+        |file: &Path| file.ends_with("zluda") || file.with_file_name("").ends_with("lib/zluda/linker");
     let folders = path_list("COMPILER_PATH").into_iter().chain(path_list("PATH"));
     folders
         .map(|folder| folder.join(name))
-        .find(|path| path.canonicalize().is_ok_and(|file| file.is_file() && !file.ends_with("zluda")))
+        .find(|path| path.canonicalize().is_ok_and(|file| file.is_file() && !is_ours(&file)))
         .with_context(|| format!("there is no {name} on PATH; install binutils"))
 }
 

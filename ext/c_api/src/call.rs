@@ -1,17 +1,20 @@
 //! What happens around every call from C.
 
 use std::collections::BTreeSet;
+use std::ffi::CStr;
 use std::fmt::{self, Debug};
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, Once, PoisonError};
 
+use crate::argument::{self, Argument};
 use crate::history::{History, Outcome};
+use crate::trace::{self, Span, Track};
 
 /// What differs between the libraries that we stand in for.
 pub trait Library {
     /// The code that the C functions return.
-    type Status: Copy;
+    type Status: Copy + Debug + PartialEq;
     /// The error that the Rust functions return.
     type Error;
 
@@ -22,7 +25,15 @@ pub trait Library {
     /// Turns an error of `function` into its code. This is the place to [`report`] its message.
     fn failed(function: &'static str, error: Self::Error) -> Self::Status;
 
-    /// Runs around every call, implemented or not: the hook for tracing and for the last error.
+    /// What a trace calls the status.
+    fn name(_status: Self::Status) -> Option<&'static CStr> {
+        None
+    }
+
+    /// Runs after each call that is traced.
+    fn traced() {}
+
+    /// Runs around every call, implemented or not: the hook for the last error.
     #[inline]
     fn around(_call: &Call, body: impl FnOnce() -> Self::Status) -> Self::Status {
         body()
@@ -33,7 +44,7 @@ pub trait Library {
 #[derive(Debug)]
 pub struct Call<'a> {
     pub symbol: &'static str,
-    pub arguments: &'a [(&'static str, &'a dyn Debug)],
+    pub arguments: &'a [(&'static str, &'a dyn Argument)],
 }
 
 /// Writes `zluda: MESSAGE` to stderr in one piece, so that lines of several threads do not mix.
@@ -82,8 +93,33 @@ fn guard<L: Library>(call: &Call, body: impl FnOnce() -> L::Status) -> L::Status
     // The inner catch lets the hook see a panic as a status; the outer one covers the hook itself.
     catch::<L>(|| {
         shorten_panic_messages();
-        L::around(call, || catch::<L>(body))
+        let start = trace::is_on().then(trace::now);
+        let status = L::around(call, || catch::<L>(body));
+        if let Some(start) = start {
+            record::<L>(call, start, status);
+        }
+        status
     })
+}
+
+#[cold]
+fn record<L: Library>(call: &Call, start: f64, status: L::Status) {
+    let seconds = trace::now() - start;
+    let show = |&(name, value): &(_, &dyn Argument)| {
+        let stored = (status == L::SUCCESS).then(|| argument::stored(value)).flatten();
+        (name, argument::shown(value) + &stored.map(|stored| format!(" -> {stored}")).unwrap_or_default())
+    };
+    let result = L::name(status).map_or_else(|| format!("{status:?}"), |name| name.to_string_lossy().into());
+    let details: Vec<_> = call.arguments.iter().map(show).chain([("return", result)]).collect();
+    trace::write(&Span {
+        track: Track::ThisThread,
+        category: "call",
+        name: call.symbol,
+        start,
+        seconds,
+        details: &details,
+    });
+    L::traced();
 }
 
 fn catch<L: Library>(body: impl FnOnce() -> L::Status) -> L::Status {

@@ -2,7 +2,7 @@
 //!
 //! [`library!`] exports every function of an API. [`implement!`] says which Rust function does the work of
 //! one; the rest return "not supported" and name themselves once on stderr. From those two come the
-//! exported symbols, their per-thread-stream variants, panic catching, a hook for tracing, and
+//! exported symbols, their per-thread-stream variants, panic catching, tracing, and
 //! `exports::FUNCTIONS`, the table behind `cuGetProcAddress` and the support page of the docs.
 //!
 //! ```
@@ -83,10 +83,12 @@
 //! - If it takes none (`cuMemcpyHtoD_v2`, `cuLaunchKernelEx`), the Rust function has one more, last
 //!   parameter: the default stream, either `CU_STREAM_LEGACY` or `CU_STREAM_PER_THREAD`.
 
+mod argument;
 mod call;
 mod history;
 mod macros;
 mod table;
+pub mod trace;
 
 pub use call::{Call, Library, report, report_once};
 pub use table::{Function, Missing, find};

@@ -84,6 +84,12 @@ macro_rules! export_all {
             }
         )*
 
+        /// Tells `zluda doctor` whether the exported function at this address is implemented.
+        #[unsafe(no_mangle)]
+        pub extern "C" fn zludaImplements(address: *mut c_void) -> bool {
+            FUNCTIONS.iter().any(|function| function.address == address && function.implemented)
+        }
+
         /// Every exported symbol, sorted.
         pub static FUNCTIONS: &[$crate::Function] = &[$(
             $crate::Function {

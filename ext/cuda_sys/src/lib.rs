@@ -30,4 +30,5 @@
 
 pub mod default_stream;
 pub mod driver;
+pub mod foreign;
 pub mod runtime;

@@ -33,6 +33,10 @@ impl c_api::Library for Runtime {
         error
     }
 
+    fn name(status: cudaError_t) -> Option<&'static CStr> {
+        status.name()
+    }
+
     #[inline]
     fn around(call: &c_api::Call, body: impl FnOnce() -> cudaError_t) -> cudaError_t {
         let status = body();

@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::__cpuid_count;
 use std::env;
+use std::num::NonZeroU32;
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -88,8 +89,10 @@ impl Device {
         })?;
         // This thread is about to get the runtime's thread-locals, which ours must not outlast.
         threads::spare_stack();
-        let runtime = Runtime::start()?;
-        let facts = runtime.facts()?;
+        let most_threads = most_threads()?;
+        let runtime = Runtime::start(most_threads)?;
+        let mut facts = runtime.facts()?;
+        facts.cores = most_threads.map_or(facts.cores, |threads| facts.cores.min(threads.get()));
         let limits = if like_gpu { Limits::GPU } else { Limits::of_processor(&facts) };
         let identity = identity(&facts, like_gpu);
         Ok(Self {
@@ -121,6 +124,18 @@ impl Device {
     pub fn status(&self) -> Result {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
+}
+
+fn most_threads() -> Result<Option<NonZeroU32>> {
+    let Some(value) = env::var_os("ZLUDA_CPU_THREADS").filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    value.to_str().and_then(|number| number.trim().parse().ok()).map(Some).ok_or_else(|| {
+        error!(
+            ZE_RESULT_ERROR_UNINITIALIZED,
+            "ZLUDA_CPU_THREADS is {value:?}; set it to a number from 1, or unset it"
+        )
+    })
 }
 
 fn identity(facts: &DeviceFacts, like_gpu: bool) -> [u8; 16] {

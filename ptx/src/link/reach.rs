@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::summary::{Allocation, Summary};
 use super::{Function, FunctionId, Program, Storage, Symbol, Variable, VariableId};
-use crate::Error;
 use crate::syntax::ast::StateSpace;
+use crate::{Error, Source};
 
 /// The memory that a kernel and the functions that it can call declare or name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -140,5 +140,30 @@ impl Program {
             add(&format!("{:?}", self.data.constants()));
         }
         Ok(hasher.finalize().into())
+    }
+
+    /// Each source, with a `trap` for every body that the kernel cannot reach: small, and the same to compile.
+    pub fn excerpts(&self, kernel: FunctionId) -> Vec<String> {
+        let Ok(reached) = self.reachable(kernel) else {
+            return self.sources.iter().map(|source| source.text().into()).collect();
+        };
+        let mut needed: HashSet<_> = reached.iter().map(|&(id, _)| id).collect();
+        if reached.iter().any(|(_, summary)| summary.calls_indirectly) {
+            // Any body may take the address of a target.
+            needed
+                .extend(self.functions().filter(|&id| self.summary(id).is_ok_and(|it| !it.taken.is_empty())));
+        }
+        let excerpt = |(index, source): (usize, &Source)| {
+            let unused = self.functions().filter(|id| self[*id].source == index && !needed.contains(id));
+            let mut bodies: Vec<_> = unused.filter_map(|id| Some(self[id].body?.span.range())).collect();
+            bodies.sort_by_key(|body| body.start);
+            let (mut text, mut kept_from) = (String::new(), 0);
+            for body in bodies {
+                text.extend([&source.text()[kept_from..body.start], "{ trap; }"]);
+                kept_from = body.end;
+            }
+            text + &source.text()[kept_from..]
+        };
+        self.sources.iter().enumerate().map(excerpt).collect()
     }
 }

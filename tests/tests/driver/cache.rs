@@ -19,7 +19,7 @@ pub fn cases() -> Vec<Case> {
         judged("a_second_run_compiles_nothing", a_second_run_compiles_nothing),
         judged("bad_entries_are_replaced", bad_entries_are_replaced),
         judged("an_unwritable_cache_is_harmless", an_unwritable_cache_is_harmless),
-        judged("dumps_hold_spirv", dumps_hold_spirv),
+        judged("dumps_hold_only_their_own_kernel", dumps_hold_only_their_own_kernel),
         case!(only_a_few_shapes_get_their_own_code).env("ZLUDA_LOG", "compile").judged_by(|runner| {
             let cache = tempfile::tempdir().unwrap();
             let shapes = ["1x1x1", "2x1x1", "3x1x1", "4x1x1", "any shape"];
@@ -93,13 +93,19 @@ fn an_unwritable_cache_is_harmless(runner: &Runner, cache: &Path) -> Result<(), 
     expect(runner, cache, &[], &BOTH)
 }
 
-fn dumps_hold_spirv(runner: &Runner, cache: &Path) -> Result<(), Skip> {
+fn dumps_hold_only_their_own_kernel(runner: &Runner, cache: &Path) -> Result<(), Skip> {
     let dump = cache.join("a dump");
     expect(runner, cache, &[], &BOTH)?;
     expect(runner, cache, &[("ZLUDA_DUMP", dump.to_str().unwrap())], &BOTH)?;
-    for (path, name) in files(&dump).iter().zip(["affine-", "bump-"]) {
-        assert!(path.file_name().unwrap().to_str().unwrap().starts_with(name));
-        assert!(fs::read(path).unwrap().starts_with(&0x0723_0203_u32.to_le_bytes()));
+    let [_, ptx, spirv, _, other_ptx, _] = &zluda_tests::product::files(&dump)[..] else {
+        panic!("three files for each")
+    };
+    assert!(spirv.file_name().unwrap().to_str().unwrap().starts_with("affine-"));
+    assert!(fs::read(spirv).unwrap().starts_with(&0x0723_0203_u32.to_le_bytes()));
+    for (file, has_bump) in [(ptx, false), (other_ptx, true)] {
+        let text = fs::read_to_string(file).unwrap();
+        assert_eq!(text.contains("add.u32 %value, %value, %factor"), has_bump, "{text}");
+        ptx::validate(&ptx::Program::link(vec![ptx::Source::new("dump", text)]).unwrap()).unwrap();
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::CUdriverProcAddressQueryResult as Found;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{attribute, context};
+use zluda_tests::cuda::{Buffer, Module, attribute, context};
 use zluda_tests::{Case, case, environment, fails, get, ok};
 
 use crate::support::{assert_runs, kernel};
@@ -33,6 +33,10 @@ pub fn cases() -> Vec<Case> {
             .env("ZE_ENABLE_ALT_DRIVERS", "/nonexistent/libze.so")
             .env("CUDA_VISIBLE_DEVICES", "0,99")
             .reports(&["kernels run on the CPU"]),
+        case!(one_thread_runs_one_block_at_a_time).env("ZLUDA_CPU_THREADS", "1"),
+        no_device("bad_thread_count")
+            .env("ZLUDA_CPU_THREADS", "0")
+            .reports(&["ZLUDA_CPU_THREADS…a number from 1"]),
         case!(versions_can_be_overridden)
             .env("ZLUDA_COMPUTE_CAPABILITY", "7.5")
             .env("ZLUDA_DRIVER_VERSION", "12040"),
@@ -44,6 +48,29 @@ pub fn cases() -> Vec<Case> {
         case!(a_missing_function_names_itself_once).reports(&["cuIpcCloseMemHandle is not implemented"]),
         case!(export_tables_are_refused).reports(&["cuGetExportTable…-cudart shared"]),
     ]
+}
+
+fn one_thread_runs_one_block_at_a_time() {
+    let module = Module::load(
+        ".version 8.0 .target sm_80 .address_size 64
+        .entry crowd(.param .u64 counts) {
+            .reg .u64 counts_at; .reg .u32 present, step; .reg .pred again;
+            ld.param.u64 counts_at, [counts];
+            atom.global.add.u32 present, [counts_at], 1;
+            red.global.max.u32 [counts_at+4], present;
+            mov.u32 step, 0;
+        linger:
+            red.global.add.u32 [counts_at+8], 1;
+            add.u32 step, step, 1;
+            setp.lt.u32 again, step, 10000;
+            @again bra linger;
+            red.global.add.u32 [counts_at], -1;
+        }",
+    );
+    let counts = Buffer::<u32>::zeroed(3);
+    module.kernel("crowd").run(500, 1, &[&counts]);
+    assert_eq!(counts.to_vec(), [0, 0, 5_000_000]);
+    assert_eq!(attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), 1);
 }
 
 fn calls_before_init_fail() {

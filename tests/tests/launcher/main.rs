@@ -2,8 +2,10 @@
 
 mod building;
 mod compilers;
+mod doctor;
 mod installing;
 mod loading;
+mod observing;
 mod unrelated;
 
 use std::path::PathBuf;
@@ -23,7 +25,15 @@ fn assert_computes(command: &mut Command) {
 
 fn main() -> ExitCode {
     zluda_tests::main(
-        [building::cases(), compilers::cases(), installing::cases(), loading::cases(), unrelated::cases()]
-            .concat(),
+        [
+            building::cases(),
+            compilers::cases(),
+            doctor::cases(),
+            installing::cases(),
+            observing::cases(),
+            loading::cases(),
+            unrelated::cases(),
+        ]
+        .concat(),
     )
 }

@@ -153,12 +153,15 @@ pub const SPIRV_TOOLS: Tool = Tool {
 pub const LEVEL_ZERO: Tool =
     Tool { name: "level-zero", source: Source::CondaForge(&["level-zero=1.21.2"]), commands: Commands::NONE };
 
+pub const OPENCL_WHEELS: &[&str] =
+    &["intel-opencl-rt==2026.2.1", "intel-cmplr-lib-rt==2026.2.1", "tbb==2023.2.0"];
+
 /// Intel's OpenCL CPU runtime as one flat folder. PyPI's build, unlike conda-forge's, loads beside
 /// Debian 12's libstdc++.
 pub const OPENCL: Tool = Tool {
     name: "opencl",
     source: Source::PyPiLibraries {
-        wheels: &["intel-opencl-rt==2026.2.1", "intel-cmplr-lib-rt==2026.2.1", "tbb==2023.2.0"],
+        wheels: OPENCL_WHEELS,
         files: &[
             "cl.cfg",
             "clbltfn*.rtl",

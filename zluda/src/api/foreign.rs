@@ -4,42 +4,23 @@ use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-/// How the files of NVIDIA's libraries start, after `lib`. Each has the runtime linked in.
-const NOT_REPLACED: [&str; 13] = [
-    "cudnn",
-    "cudss",
-    "cufft",
-    "cufile",
-    "curand",
-    "cusolver",
-    "cusparse",
-    "custatevec",
-    "cutensor",
-    "nccl",
-    "npp",
-    "nvinfer",
-    "nvjpeg",
-];
+use cuda_sys::foreign::{self, Kind};
 
 /// For a call that NVIDIA's runtime is making on this thread.
 pub fn explain_runtime() -> String {
     const PROBLEM: &str = "NVIDIA's CUDA runtime, which runs only on NVIDIA's driver";
     let library = calling_library();
-    let is =
-        |stem: &&str| library.as_ref().is_some_and(|file| file.trim_start_matches("lib").starts_with(stem));
     let file = library.as_deref().unwrap_or("this program");
-    if ["cudart", "cublas"].iter().any(is) {
-        format!(
+    match foreign::kind(file) {
+        Some(Kind::Replaced) => format!(
             "{file} is NVIDIA's own, and runs only on NVIDIA's driver; `zluda run` puts ours in its place for CUDA 12 and 13"
-        )
-    } else if NOT_REPLACED.iter().any(is) {
-        format!(
+        ),
+        Some(Kind::NotReplaced) => format!(
             "zluda does not replace {file}, and it contains {PROBLEM}; turn off the part of the program that uses it"
-        )
-    } else {
-        format!(
+        ),
+        None => format!(
             "{file} contains {PROBLEM}; relink it with `nvcc -cudart shared`, or build it under `zluda run`"
-        )
+        ),
     }
 }
 

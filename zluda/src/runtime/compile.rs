@@ -2,21 +2,20 @@
 
 use std::collections::HashSet;
 use std::ffi::CString;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{fmt, fs, thread};
+use std::{fmt, thread};
 
 use parking_lot::{Mutex, RwLock};
-use ptx::abi::{Compiled, ENTRY_POINT, Interface, Options, Quantity};
+use ptx::abi::{ENTRY_POINT, Interface, Options, Quantity};
 use serde::Serialize;
 
 use super::cache::Key;
 use super::code::Entry;
 use super::config::CONFIG;
 use super::device::Device;
-use super::platform;
 use super::specialise::{Versions, background};
+use super::{dump, platform};
 use crate::error::{Error, Result};
 use crate::ze::{self, BuildError, Format};
 
@@ -136,17 +135,16 @@ impl Recipe {
 
     pub fn translate(&self, entry: &Entry) -> Result<Translation> {
         let start = Instant::now();
-        let Compiled { spirv, interface } = ptx::compile(&entry.code.program, entry.id, &self.options)
-            .map_err(|error| entry.failure(error))?;
-        let spirv = spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
-        Ok(Translation { spirv, interface, time: start.elapsed() })
+        let compiled = match &CONFIG.dump {
+            Some(folder) => dump::compile(folder, entry, self),
+            None => ptx::compile(&entry.code.program, entry.id, &self.options),
+        };
+        let compiled = compiled.map_err(|error| entry.failure(error))?;
+        Ok(Translation { spirv: compiled.bytes(), interface: compiled.interface, time: start.elapsed() })
     }
 
     pub fn build(&self, entry: &Entry, device: &Device, translation: &Translation) -> Result<Variant> {
         let (Translation { spirv, interface, time: ours }, key) = (translation, self.key(device));
-        if let Some(folder) = &CONFIG.dump {
-            dump(folder, entry, &key, spirv);
-        }
         let start = Instant::now();
         let flags = flags(device, interface.uses_f64);
         let mut kernel =
@@ -161,7 +159,7 @@ impl Recipe {
             (kernel, registers) = (roomier, ", with large registers");
         }
         let driver = start.elapsed();
-        if CONFIG.log_compiles {
+        if CONFIG.log.compiles {
             let (ours, driver) = (ours.as_millis(), driver.as_millis());
             c_api::report(format_args!(
                 "compiled {entry} {self}{registers} ({ours} ms, and {driver} ms in the driver)"
@@ -243,13 +241,4 @@ fn refusal(entry: &Entry, BuildError { error, log }: BuildError) -> Error {
         "the device's driver did not build {entry} ({error}; its log: \"{log}\"); \
          please report this, with the files that ZLUDA_DUMP=FOLDER writes"
     ))
-}
-
-fn dump(folder: &Path, entry: &Entry, key: &Key, spirv: &[u8]) {
-    let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-    let name: String = entry.declaration().name.chars().take(160).map(safe).collect();
-    let path = folder.join(format!("{name}-{:.12}.spv", key.to_string()));
-    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, spirv)) {
-        c_api::report(format_args!("cannot write {path:?} ({error}); set ZLUDA_DUMP to a writable folder"));
-    }
 }

@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use zluda_cache::Cache;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceChoice {
     Automatic,
@@ -19,6 +21,13 @@ pub enum Specialise {
     Eager,
 }
 
+/// What to print lines about.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Log {
+    pub compiles: bool,
+    pub devices: bool,
+}
+
 #[derive(Debug)]
 pub struct Config {
     pub device: DeviceChoice,
@@ -29,9 +38,9 @@ pub struct Config {
     pub driver_version: u32,
     pub launch_blocking: bool,
     pub specialise: Specialise,
-    pub log_compiles: bool,
+    pub log: Log,
     pub dump: Option<PathBuf>,
-    pub cache: Option<PathBuf>,
+    pub cache: Option<Cache>,
 }
 
 pub static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
@@ -59,12 +68,15 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
         "eager" => Some(Specialise::Eager),
         _ => None,
     }),
-    log_compiles: parse("ZLUDA_LOG", "compile", false, |text| (text == "compile").then_some(true)),
-    dump: path("ZLUDA_DUMP"),
-    cache: path("XDG_CACHE_HOME")
-        .filter(|folder| folder.is_absolute())
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .map(|folder| folder.join("zluda")),
+    log: parse("ZLUDA_LOG", "compile, device, or both with a comma", Log::default(), |text| {
+        text.split(',').try_fold(Log::default(), |log, topic| match topic.trim() {
+            "compile" => Some(Log { compiles: true, ..log }),
+            "device" => Some(Log { devices: true, ..log }),
+            _ => None,
+        })
+    }),
+    dump: path("ZLUDA_DUMP").and_then(|folder| std::path::absolute(folder).ok()),
+    cache: Cache::of_user(|complaint| c_api::report(complaint)),
 });
 
 fn path(name: &str) -> Option<PathBuf> {

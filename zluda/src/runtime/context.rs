@@ -63,12 +63,8 @@ impl Context {
 
     pub(super) fn new(device: &'static Device, handle: Handle, flags: u32) -> Result<Self> {
         let (health, markers) = (Arc::new(Health::new(&device.ze)?), MarkerPool::new(device));
-        let queue = || -> Result<_> {
-            Ok(Queue::new(
-                ze::CommandList::new(&device.ze, Priority::Normal)?,
-                markers.clone(),
-                health.clone(),
-            ))
+        let queue = || {
+            Queue::new(ze::CommandList::new(&device.ze, Priority::Normal)?, markers.clone(), health.clone())
         };
         let (legacy, service) = (Lane::new(queue()?, Role::Legacy, Priority::Normal), queue()?);
         let settings = Settings {
@@ -147,7 +143,7 @@ impl Context {
     pub(super) fn add_lane(&self, role: Role, priority: Priority) -> Result<Arc<Lane>> {
         self.remove_finished_lanes();
         let list = ze::CommandList::new(&self.device.ze, priority)?;
-        let lane = Lane::new(Queue::new(list, self.markers.clone(), self.health.clone()), role, priority);
+        let lane = Lane::new(Queue::new(list, self.markers.clone(), self.health.clone())?, role, priority);
         self.lanes.write().push(lane.clone());
         self.awaited.hold_up(&lane)?;
         Ok(lane)

@@ -16,6 +16,7 @@ use super::specialise::{self, Choice};
 use super::stream::Stream;
 use super::texture::binding::Bindings;
 use super::texture::pool::Slot;
+use super::timeline::Label;
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -275,6 +276,23 @@ impl<'a> Launch<'a> {
             general if general.code == Error::OUT_OF_MEMORY.code => refused(error),
             general => general,
         })
+    }
+
+    pub(super) fn label(&self) -> Label {
+        let Shape { grid, block, dynamic_shared, .. } = self.shape;
+        let declaration = self.function.entry.declaration();
+        let parameter = |&ptx::Parameter { offset, size, .. }: &ptx::Parameter| match size {
+            1..=8 => format!("{:#x}", self.values().scalar(offset, size)),
+            _ => format!("{size} bytes"),
+        };
+        let details = vec![
+            ("grid", format!("{grid:?}")),
+            ("block", format!("{block:?}")),
+            ("dynamic shared bytes", dynamic_shared.to_string()),
+            ("parameters", declaration.parameters.iter().map(parameter).collect::<Vec<_>>().join(", ")),
+            ("compiled", self.variant.recipe.to_string()),
+        ];
+        Label { category: "kernel", name: declaration.name.to_string(), details }
     }
 
     fn values(&self) -> Values<'_> {

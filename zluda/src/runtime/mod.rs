@@ -20,6 +20,7 @@ pub mod current;
 pub mod detour;
 pub mod device;
 pub mod device_runtime;
+pub mod dump;
 pub mod event;
 pub mod fill;
 pub mod function;
@@ -50,6 +51,7 @@ pub mod scratch;
 pub mod specialise;
 pub mod stream;
 pub mod texture;
+pub mod timeline;
 pub mod virtual_memory;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -59,6 +59,9 @@ pub fn delay_exit() -> Result<RwLockReadGuard<'static, ()>> {
 fn start() -> Result<Vec<Device>> {
     let no_device = Error::new(CUresult::CUDA_ERROR_NO_DEVICE);
     let found = discover().map_err(|reason| no_device.clone().because(reason))?;
+    if CONFIG.log.devices {
+        found.iter().for_each(c_api::report);
+    }
     // Handlers run last to first, so this one precedes the destructors of the driver that has just loaded.
     os::at_exit(on_exit);
     os::in_forked_child(on_fork);
@@ -135,6 +138,7 @@ fn visible(list: &str, uuids: &[[u8; 16]]) -> Vec<usize> {
 }
 
 extern "C" fn on_exit() {
+    super::timeline::write_all();
     EXITING.store(true, Ordering::Release);
     // A child has none of the threads that may have held the lock at the fork.
     if !is_forked() {

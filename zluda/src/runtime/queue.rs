@@ -14,6 +14,7 @@ use super::device_runtime::family;
 use super::health::Health;
 use super::marker::{Marker, MarkerPool};
 use super::platform;
+use super::timeline::{Label, Timeline};
 use crate::error::{Error, Result};
 use crate::ze;
 
@@ -21,6 +22,7 @@ pub struct Queue {
     state: Mutex<State>,
     markers: Arc<MarkerPool>,
     health: Arc<Health>,
+    timeline: Option<Timeline>,
 }
 
 struct State {
@@ -39,10 +41,15 @@ impl Queue {
     /// How many markers and buffers may await a signal that tells when they are free again.
     const MAX_UNSIGNALLED: usize = 16;
 
-    pub fn new(list: ze::CommandList, markers: Arc<MarkerPool>, health: Arc<Health>) -> Arc<Self> {
+    pub fn new(
+        mut list: ze::CommandList,
+        markers: Arc<MarkerPool>,
+        health: Arc<Health>,
+    ) -> Result<Arc<Self>> {
+        let timeline = Timeline::start(&mut list, &markers)?;
         let state =
             State { list, held: None, signals: VecDeque::new(), unsignalled: None, spare: Vec::new() };
-        Arc::new(Self { state: Mutex::new(state), markers, health })
+        Ok(Arc::new(Self { state: Mutex::new(state), markers, health, timeline }))
     }
 
     pub fn submit(self: &Arc<Self>, command: Command) -> Result {
@@ -102,6 +109,17 @@ impl Queue {
     }
 
     fn append(&self, state: &mut State, command: &Command) -> Result {
+        let traced = self.timeline.as_ref().and_then(|timeline| Some((timeline, Label::of(command)?)));
+        let Some((timeline, label)) = traced else { return self.append_untimed(state, command) };
+        let (start, end) = (self.markers.take(true)?, self.markers.take(true)?);
+        for command in [&Command::Signal(start.clone()), command, &Command::Signal(end.clone())] {
+            self.append_untimed(state, command)?;
+        }
+        timeline.add(label, start, end);
+        Ok(())
+    }
+
+    fn append_untimed(&self, state: &mut State, command: &Command) -> Result {
         let in_use = state.unsignalled.get_or_insert_with(|| state.spare.pop().unwrap_or_default());
         command.append(&mut state.list, in_use)?;
         if let Command::Signal(marker) = command {

@@ -1,5 +1,7 @@
 //! A device and what it says about itself.
 
+use std::fmt;
+
 use level_zero_sys::*;
 
 use super::{Driver, Error, MemoryAccess, Raw, Result, Type, call, enumerate, text};
@@ -41,6 +43,17 @@ pub struct Device {
     pub(super) max_allocation_bytes: u64,
     pub timestamp_hz: u64,
     pub timestamp_bits: u32,
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, model: [vendor, model], cores, .. } = self;
+        let (mebibytes, version) = (self.memory_bytes >> 20, self.driver.version);
+        // Intel's drivers pack their version like this. The specification only promises that it grows.
+        let (major, minor, build) = (version >> 24, version >> 16 & 0xff, version & 0xffff);
+        write!(f, "{name} [{vendor:04x}:{model:04x}], {cores} cores, {mebibytes} MiB, ")?;
+        write!(f, "Level Zero driver {major}.{minor}.{build}")
+    }
 }
 
 /// A zeroed structure with its `stype` set.

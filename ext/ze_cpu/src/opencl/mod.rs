@@ -8,6 +8,7 @@ mod queue;
 use std::error::Error as _;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::ptr;
 
@@ -24,6 +25,9 @@ use crate::process::{self, exit, signals};
 const DEPENDENCIES: [&str; 5] = ["libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so", "libtbb.so.12"];
 /// It is opened directly, so that no ICD loader or environment variable is involved.
 const RUNTIME: &str = "libintelocl.so";
+
+/// Read by the runtime as it starts. A sub-device would get a thread more than it has cores.
+const THREADS_VARIABLE: &str = "DPCPP_CPU_NUM_CUS";
 
 /// The runtime, its device, and the one OpenCL context that everything lives in.
 pub struct Runtime {
@@ -49,17 +53,22 @@ pub struct DeviceFacts {
 }
 
 impl Runtime {
-    /// Starts the runtime in the folder `opencl` beside this library.
-    pub fn start() -> Result<Self> {
+    /// Starts the runtime in the folder `opencl` beside this library, or else in the folder above, where pip puts it.
+    pub fn start(most_threads: Option<NonZeroU32>) -> Result<Self> {
         let own_file = process::library_at(Self::start as *const c_void)
             .ok_or_else(|| error!(ZE_RESULT_ERROR_UNINITIALIZED, "cannot tell where libze_cpu.so is"))?;
-        let folder = own_file.with_file_name("opencl");
+        let (beside, above) = (own_file.with_file_name("opencl"), own_file.with_file_name(".."));
+        let folder = if beside.exists() || !above.join(RUNTIME).exists() { beside } else { above };
+        if let Some(threads) = most_threads {
+            // SAFETY: the runtime can be told in no other way. glibc locks out other writers, and a reader races
+            // with this only as it would with any library's `setenv`.
+            unsafe { std::env::set_var(THREADS_VARIABLE, threads.to_string()) };
+        }
         let functions = load(&folder).map_err(|cause| {
             error!(
                 ZE_RESULT_ERROR_UNINITIALIZED,
-                "cannot load Intel's OpenCL CPU runtime ({}); `cargo xtask install` puts it in {}",
+                "cannot load Intel's OpenCL CPU runtime ({}); `pip install \"zluda[cpu]\"` brings it",
                 cause.source().unwrap_or(&cause),
-                folder.display()
             )
         })?;
         let connection = signals::preserving(&folder, || signals::blocking(|| connect(&functions)));

@@ -18,7 +18,7 @@ pub fn preserving<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
     for (signal, before) in actions {
         let handler = action(signal).sa_sigaction;
         if handler != before.sa_sigaction
-            && library_at(handler as *const c_void).is_some_and(|library| library.starts_with(folder))
+            && library_at(handler as *const c_void).is_some_and(|library| library.parent() == Some(folder))
         {
             // SAFETY: the program itself had installed this action.
             unsafe { libc::sigaction(signal, &before, ptr::null_mut()) };
