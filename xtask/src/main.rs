@@ -3,6 +3,7 @@
 mod bench;
 mod calls;
 mod demo;
+mod dist;
 mod environment;
 mod generate;
 mod gpu;
@@ -27,6 +28,8 @@ enum Command {
     Build(stage::BuildOptions),
     /// Install a release build that needs neither the checkout nor any variable
     Install(stage::InstallOptions),
+    /// Pack a release build as a tarball and as a wheel
+    Dist(dist::Options),
     /// Build a small CUDA program with nvcc, and run it on our libraries
     Demo,
     /// Check everything that CI checks
@@ -62,6 +65,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Build(options) => stage::build_command(&options),
         Command::Install(options) => stage::install_command(&options),
+        Command::Dist(options) => dist::run(options),
         Command::Demo => demo::run(),
         Command::Test { filter } => test::run(filter.as_deref()),
         Command::Calls { log } => calls::check(&log),

@@ -1,4 +1,4 @@
-//! `cargo xtask install`.
+//! `cargo xtask install` and `cargo xtask dist`.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,7 +11,7 @@ use zluda_tests::{Case, case, environment, or_skip};
 use crate::{assert_computes, squares};
 
 pub fn cases() -> Vec<Case> {
-    vec![case!(an_installation_needs_nothing_outside_itself)]
+    vec![case!(an_installation_needs_nothing_outside_itself), case!(the_wheel_and_the_tarball_run_programs)]
 }
 
 fn an_installation_needs_nothing_outside_itself() {
@@ -62,6 +62,45 @@ fn an_installation_needs_nothing_outside_itself() {
     fs::rename(place.join("lib/zluda/opencl"), scratch.join("opencl")).unwrap();
     symlink(scratch.join("opencl"), place.join("lib/zluda/opencl")).unwrap();
     assert_computes(&mut bare(Command::new(place.join("bin/zluda"))));
+}
+
+fn the_wheel_and_the_tarball_run_programs() {
+    let scratch = tempfile::tempdir().unwrap();
+    let here = |program: &str| {
+        let mut command =
+            Command::new(if program.contains('/') { scratch.path().join(program) } else { program.into() });
+        command.current_dir(&scratch);
+        command
+    };
+    let mut dist = Command::new(env!("CARGO"));
+    dist.current_dir(env!("CARGO_MANIFEST_DIR"))
+        .args(["xtask", "dist", "--from"])
+        .arg(or_skip(environment::stage()));
+    output(dist.arg("--out-dir").arg(scratch.path()));
+    let [wheel, tarball] = files(scratch.path()).try_into().unwrap();
+    let contents = output(here("python3").args(["-m", "zipfile", "--list"]).arg(&wheel))
+        + &output(here("tar").arg("-xvf").arg(tarball));
+    assert!(
+        !["libintelocl", "libtbb", "opencl/", "libnvrtc.so"].iter().any(|part| contents.contains(part)),
+        "{contents}"
+    );
+
+    output(here("python3").args(["-m", "venv", "--without-pip", "venv"]));
+    let install = ["-m", "pip", "--python", "venv/bin/python", "install", "--no-compile"];
+    output(here("python3").args(install).arg(format!("{}[cpu]", wheel.display())));
+    let source = environment::program("launcher/squares.cu");
+    output(here("venv/bin/zluda").args(["run", "nvcc", "-arch=sm_80", "-lcudart_static"]).arg(source));
+    let assert_runs = |zluda: &str| {
+        let variables = [("HOME", scratch.path().as_os_str()), ("ZLUDA_DEVICE", "cpu".as_ref())];
+        assert_computes(here(zluda).env_clear().envs(variables).args(["run", "./a.out"]));
+    };
+    assert_runs("venv/bin/zluda");
+
+    let unpacked = concat!("zluda-", env!("CARGO_PKG_VERSION"));
+    let without_runtime = run(here(&format!("{unpacked}/bin/zluda")).arg("doctor"));
+    assert!(without_runtime.stdout.contains("remedy: run `pip install"), "{without_runtime}");
+    symlink(scratch.path().join("venv/lib"), scratch.path().join(unpacked).join("lib/zluda/opencl")).unwrap();
+    assert_runs(&format!("{unpacked}/bin/zluda"));
 }
 
 fn assert_links_stay_inside(folder: &Path, root: &Path) {
