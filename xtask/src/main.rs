@@ -1,5 +1,6 @@
 //! The project's own commands: `cargo xtask --help` lists them.
 
+mod apps;
 mod bench;
 mod calls;
 mod demo;
@@ -44,6 +45,8 @@ enum Command {
     },
     /// Build NVIDIA's samples, run them on the CPU device, and compile their kernels for Intel's GPUs
     Samples(samples::Options),
+    /// Run published applications on the CPU device, and write their results to docs/compatibility.md
+    Apps(apps::Options),
     /// Time CUDA kernels beside their OpenCL C twins
     Bench(bench::Options),
     /// Write the generated files again
@@ -70,6 +73,7 @@ fn run(command: Command) -> Result<()> {
         Command::Test { filter } => test::run(filter.as_deref()),
         Command::Calls { log } => calls::check(&log),
         Command::Samples(options) => samples::run(&options),
+        Command::Apps(options) => apps::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Generate { part } => generate::run(part),
         Command::Env => environment::print(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::cmd;
 
 use crate::stage::{self, Profile};
-use crate::{calls, environment, samples};
+use crate::{apps, calls, environment, samples};
 
 /// Everything uses the dev profile, so that a fresh clone compiles each crate once.
 pub fn run(filter: Option<&str>) -> Result<()> {
@@ -22,6 +22,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     if everything {
         calls::check(&log)?;
         samples::run(&samples::Options::ci())?;
+        apps::run(&apps::Options::ci())?;
     }
     Ok(())
 }

@@ -228,13 +228,13 @@ pub const INTEL_GPU: Tool = Tool {
 
 #[derive(Clone, Copy)]
 pub struct Tool {
-    name: &'static str,
-    source: Source,
-    commands: Commands,
+    pub name: &'static str,
+    pub source: Source,
+    pub commands: Commands,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Source {
+pub enum Source {
     CondaForge(&'static [&'static str]),
     /// Without their dependencies.
     CondaForgeAlone(&'static [&'static str]),
@@ -253,7 +253,7 @@ enum Source {
 
 /// What a tool adds to `PATH`.
 #[derive(Clone, Copy, Debug)]
-enum Commands {
+pub enum Commands {
     /// Its whole `bin`.
     All,
     /// These commands, each with its file in `bin`. The rest of `bin` would hide the system's programs.
@@ -261,7 +261,7 @@ enum Commands {
 }
 
 impl Commands {
-    const NONE: Self = Self::Only(&[]);
+    pub const NONE: Self = Self::Only(&[]);
 }
 
 impl Tool {
