@@ -256,6 +256,23 @@ pub struct Interface {
     /// What could make the kernel faster as part of [`Options::known`]. It leaves out floats, and what the kernel is
     /// seen to use as a pointer.
     pub worth_knowing: Vec<Quantity>,
+    /// The pointer arguments that may have to be given a copy of their memory.
+    pub shared_inputs: Vec<SharedInput>,
+}
+
+/// An [`Argument::Pointer`] that the kernel only reads through, with `ld.global.nc`, and at addresses that
+/// several blocks have in common.
+///
+/// A program that passes the same pointer as an output has a race. NVIDIA's GPUs hide it, since later blocks
+/// find the old contents in a cache that stores do not update. So such a launch should read a copy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedInput {
+    /// Its offset in the parameter block.
+    pub offset: u32,
+    /// For each axis of the grid, whether the blocks along it read the same address.
+    pub axes: [bool; 3],
+    /// The offsets of the pointers that the kernel stores through.
+    pub outputs: Vec<u32>,
 }
 
 /// The Level Zero flags with which to build a kernel. fp64 must be emulated if the kernel

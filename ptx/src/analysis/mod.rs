@@ -6,6 +6,7 @@ mod cfg;
 mod dominators;
 mod liveness;
 mod loops;
+mod shared_inputs;
 mod spin;
 mod uniformity;
 
@@ -15,5 +16,6 @@ pub use cfg::{Cfg, postorder};
 pub use dominators::Dominators;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
+pub use shared_inputs::shared_inputs;
 pub use spin::{may_wait, polls};
 pub use uniformity::{Uniformity, Variance};

@@ -33,7 +33,7 @@ fn observations(function: &Function, blocks: &[Block]) -> FxHashSet<Value> {
         Op::Atomic(Atomic::CompareExchange, _) => !is_lock_free_attempt(function, block, inst),
         Op::Atomic(..) => true,
         Op::Load(Access { space: Space::Local | Space::Param, .. }) => false,
-        Op::Load(access) => is_fenced || access.consistency != Consistency::Weak,
+        Op::Load(access) => is_fenced || !access.is_weak(),
         _ => false,
     };
     let insts =

@@ -171,7 +171,7 @@ impl<'f> Uniformity<'f> {
             }
             Op::Load(Access {
                 space: Space::Global | Space::Shared | Space::Param,
-                consistency: Consistency::Weak,
+                consistency: Consistency::Weak | Consistency::ReadOnly,
             }) => widest.smeared(),
             Op::Warp(Collective::Ballot | Collective::Reduce(_)) => {
                 self.of(args[0]).smeared().max(Variance::BETWEEN_WARPS)

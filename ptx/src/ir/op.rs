@@ -69,7 +69,7 @@ impl Op {
     /// Whether the instruction matters even if its results are unused.
     pub fn has_effect(self) -> bool {
         match self {
-            Self::Load(access) => access.consistency != Consistency::Weak,
+            Self::Load(access) => !access.is_weak(),
             Self::Subgroup(collective) => collective == Collective::Sync,
             Self::Matrix(operation) => operation == Matrix::Meet,
             Self::Clock | Self::Get(_) => false,
@@ -222,6 +222,10 @@ impl Access {
         Self { space, consistency: Consistency::Weak }
     }
 
+    pub fn is_weak(self) -> bool {
+        matches!(self.consistency, Consistency::Weak | Consistency::ReadOnly)
+    }
+
     pub fn relaxed(space: Space, scope: Scope) -> Self {
         Self { space, consistency: Consistency::Atomic(Ordering::Relaxed, scope) }
     }
@@ -231,6 +235,8 @@ impl Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Consistency {
     Weak,
+    /// A weak load of memory that the program promises not to write during the kernel.
+    ReadOnly,
     /// Relaxed, never merged or removed, and in lockstep across a converged warp.
     Volatile,
     Atomic(Ordering, Scope),

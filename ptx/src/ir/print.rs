@@ -128,7 +128,7 @@ impl Display for Access {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         f.write_str(&match self.consistency {
             Consistency::Weak => mnemonic(self.space),
-            Consistency::Volatile => mnemonic((self.space, self.consistency)),
+            Consistency::ReadOnly | Consistency::Volatile => mnemonic((self.space, self.consistency)),
             Consistency::Atomic(ordering, scope) => mnemonic((self.space, ordering, scope)),
         })
     }

@@ -64,8 +64,11 @@ fn take_consistency(instruction: &mut Instruction, space: Option<StateSpace>) ->
         true => &[Word::Ca, Word::Cg, Word::Cs, Word::Lu, Word::Cv],
         false => &[Word::Wb, Word::Cg, Word::Cs, Word::Wt],
     });
+    if is_read_only {
+        return Ok((Consistency::ReadOnly, has_policy));
+    }
     // These bypass the first-level cache, and older code relies on that to see other blocks' writes.
-    let is_uncached = is_global && !is_read_only && matches!(operator, Some(Word::Cg | Word::Cv | Word::Wt));
+    let is_uncached = is_global && matches!(operator, Some(Word::Cg | Word::Cv | Word::Wt));
     Ok((if is_uncached { Consistency::Volatile } else { Consistency::Weak }, has_policy))
 }
 
@@ -81,7 +84,7 @@ impl Transfer {
     /// The one integer as which a strong access moves all of its data, so that it cannot be torn.
     fn as_word(&self) -> Option<Type> {
         let bytes = self.ty.bytes() * self.registers.len() as u32;
-        (self.access.consistency != Consistency::Weak && bytes <= 8).then(|| Type::integer(bytes))
+        (!self.access.is_weak() && bytes <= 8).then(|| Type::integer(bytes))
     }
 }
 

@@ -106,7 +106,7 @@ fn can_fold(op: Op) -> bool {
         op,
         Op::Load(Access {
             space: Space::Global | Space::Generic,
-            consistency: Consistency::Weak | Consistency::Volatile
+            consistency: Consistency::Weak | Consistency::ReadOnly | Consistency::Volatile
         })
     )
 }

@@ -108,7 +108,7 @@ impl FunctionWriter<'_> {
 
     fn memory_operands(&self, access: Access, data: &[Value]) -> [Operand; 2] {
         let mut flags = MemoryAccess::ALIGNED;
-        flags.set(MemoryAccess::VOLATILE, access.consistency != Consistency::Weak);
+        flags.set(MemoryAccess::VOLATILE, !access.is_weak());
         let bytes = self.function.ty(data[0]).bytes() * data.len() as u32;
         [Operand::MemoryAccess(flags), Operand::LiteralBit32(bytes.min(16))]
     }
@@ -116,7 +116,9 @@ impl FunctionWriter<'_> {
     fn atomic(&mut self, op: Atomic, access: Access, address: Value, operands: &[Value]) -> Word {
         let (ordering, scope) = match access.consistency {
             Consistency::Atomic(ordering, scope) => (ordering, scope),
-            Consistency::Weak | Consistency::Volatile => (Ordering::Relaxed, Scope::Device),
+            Consistency::Weak | Consistency::ReadOnly | Consistency::Volatile => {
+                (Ordering::Relaxed, Scope::Device)
+            }
         };
         self.require_atomics(self.function.ty(operands[0]));
         let (pointer, ty) = self.typed_pointer(access.space, address, &operands[..1]);

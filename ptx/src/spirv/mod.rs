@@ -14,7 +14,7 @@ use rspirv::binary::Assemble;
 use self::function::{Callee, FunctionWriter};
 use self::writer::Writer;
 use crate::abi::{Compiled, Interface};
-use crate::analysis::{CallGraph, Cfg};
+use crate::analysis::{CallGraph, Cfg, shared_inputs};
 use crate::ir::{Func, Module};
 use crate::passes::{Shape, known_values};
 
@@ -47,6 +47,7 @@ pub fn write(module: &Module, shape: Shape) -> Compiled {
         prints: module.prints,
         uses_f64: writer.uses_f64(),
         worth_knowing: known_values::candidates(module),
+        shared_inputs: shared_inputs(module),
     };
     Compiled { spirv: writer.finish().assemble(), interface }
 }

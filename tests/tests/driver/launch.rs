@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use cuda_sys::driver::CUfunction_attribute as F;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, Kernel, attribute};
+use zluda_tests::cuda::{Buffer, Kernel, Module, attribute};
 use zluda_tests::{Case, case, cu, fails, get, ok};
 
 use crate::support::*;
@@ -19,6 +19,7 @@ pub fn cases() -> Vec<Case> {
             "needs 4 parameters",
         ]),
         case!(large_parameters_are_copied_at_the_launch),
+        case!(read_only_loads_do_not_see_the_kernels_own_stores),
         case!(launches_take_attributes).reports(&["no clusters"]),
         case!(shared_memory_grows_on_request).reports(&[
             "`swap` cannot have 49152 bytes of dynamic shared memory; use at most 48128",
@@ -53,6 +54,28 @@ fn any_number_of_shapes_run() {
         shape.run([3, 2, 4], block, &[&out]);
         assert_eq!(out.to_vec(), [24 * x * y * z, x, y, z, 3, 2, 4]);
     }
+}
+
+/// Each block adds its number to the first word, which the first block overwrites.
+fn read_only_loads_do_not_see_the_kernels_own_stores() {
+    const BLOCKS: u32 = 1000;
+    let module = Module::load(&format!(
+        "{HEADER} .entry spread(.param .u64 in_, .param .u64 out_) {{
+            .reg .b32 block, word; .reg .b64 in, out;
+            ld.param.u64 in, [in_]; ld.param.u64 out, [out_]; mov.u32 block, %ctaid.x;
+            cvta.to.global.u64 in, in; cvta.to.global.u64 out, out;
+            ld.global.nc.u32 word, [in];
+            add.u32 word, word, block; add.u32 word, word, 1;
+            mad.wide.u32 out, block, 4, out;
+            st.global.u32 [out], word;
+        }}"
+    ));
+    let buffer = Buffer::<u32>::zeroed(1 + BLOCKS as usize);
+    let words = buffer.address + 4;
+    for _ in 0..3 {
+        module.kernel("spread").launch(BLOCKS, 1, &[&words, &words]);
+    }
+    assert_eq!(buffer.to_vec(), [0].into_iter().chain(3..3 + BLOCKS).collect::<Vec<_>>());
 }
 
 fn parameters_come_as_pointers_or_packed() {

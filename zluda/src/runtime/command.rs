@@ -10,6 +10,7 @@ use super::launch::Launch;
 use super::marker::Marker;
 use super::output::Writer;
 use super::scratch::Scratch;
+use super::snapshot::Snapshots;
 use crate::error::Result;
 use crate::ze;
 
@@ -34,6 +35,7 @@ pub struct InUse {
     pub buffers: Vec<Arc<Scratch>>,
     pub parameters: Vec<Scratch>,
     pub writer: Option<Writer>,
+    pub snapshots: Snapshots,
     pub workspace: Workspace,
 }
 
@@ -47,6 +49,7 @@ impl InUse {
         self.markers.clear();
         self.buffers.clear();
         self.parameters.clear();
+        self.snapshots = Snapshots::default();
         self.writer = None;
         self
     }

@@ -10,13 +10,13 @@ use super::code::SharedMode;
 use super::command::{Command, InUse};
 use super::compile::Variant;
 use super::config::CONFIG;
-use super::cooperative;
 use super::function::Function;
 use super::specialise::{self, Choice};
 use super::stream::Stream;
 use super::texture::binding::Bindings;
 use super::texture::pool::Slot;
 use super::timeline::Label;
+use super::{cooperative, snapshot};
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -249,6 +249,9 @@ impl<'a> Launch<'a> {
         for (index, &argument) in (0..).zip(&interface.arguments) {
             let (value, size) = match argument {
                 Argument::Scalar { offset, size } => (self.values().scalar(offset, size), size),
+                Argument::Pointer { offset } if self.overwrites_input(offset) => {
+                    (in_use.snapshots.take(self.values().scalar(offset, 8), context.device, list)?, 8)
+                }
                 Argument::Pointer { offset } => (self.values().scalar(offset, 8), 8),
                 Argument::ParameterBlock => {
                     (in_use.parameters.push_mut(context.scratch.copy_of(&self.parameters)?).address, 8)
@@ -275,6 +278,13 @@ impl<'a> Launch<'a> {
         list.launch(&mut kernel, grid, cooperative).map_err(|error| match Error::from(error) {
             general if general.code == Error::OUT_OF_MEMORY.code => refused(error),
             general => general,
+        })
+    }
+
+    fn overwrites_input(&self, offset: u32) -> bool {
+        let mut inputs = self.variant.interface.shared_inputs.iter();
+        inputs.any(|input| {
+            input.offset == offset && snapshot::is_overwritten(input, self.shape.grid, self.values())
         })
     }
 

@@ -48,6 +48,7 @@ pub mod probe;
 pub mod queue;
 pub mod registration;
 pub mod scratch;
+mod snapshot;
 pub mod specialise;
 pub mod stream;
 pub mod texture;

@@ -106,7 +106,7 @@ fn changes_rarely(kernel: &Function, strides: &Strides, value: Value, depth: u32
 /// Whether no other thread can tell when this one runs the instruction.
 fn can_be_put_off(inst: &InstData) -> bool {
     match inst.op {
-        Op::Load(access) | Op::Store(access) => access.consistency == Consistency::Weak,
+        Op::Load(access) | Op::Store(access) => access.is_weak(),
         op => op.is_pure(),
     }
 }
