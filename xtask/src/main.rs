@@ -97,7 +97,7 @@ fn target_folder() -> PathBuf {
     checkout().join("target")
 }
 
-fn files_ending_in(sh: &Shell, folder: &str, extension: &str) -> Result<Vec<PathBuf>> {
+fn files_ending_in(sh: &Shell, folder: impl AsRef<std::path::Path>, extension: &str) -> Result<Vec<PathBuf>> {
     let mut files = sh.read_dir(folder)?;
     files.retain(|file| file.extension().is_some_and(|found| found == extension));
     Ok(files)

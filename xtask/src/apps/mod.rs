@@ -2,10 +2,14 @@
 //!
 //! Each application has a file here with its pinned packages and its checks. Scripts are in `xtask/apps`.
 
+mod debian;
 mod page;
 mod trial;
 
 mod cuda_python;
+mod ggml;
+mod hashcat;
+mod llama_cpp;
 
 use anyhow::{Context, Result, ensure};
 
@@ -16,6 +20,10 @@ use crate::tools::cache;
 
 /// In the order of the page.
 const APPLICATIONS: &[Application] = &[
+    // C and C++
+    llama_cpp::APPLICATION,
+    ggml::APPLICATION,
+    hashcat::APPLICATION,
     // Python and Rust
     cuda_python::APPLICATION,
 ];
