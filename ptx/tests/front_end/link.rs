@@ -159,7 +159,7 @@ fn each_kind_of_variable_has_its_storage() {
     use Storage::*;
     assert_eq!(
         ["a", "b", "c", "d", "e", "f"].map(storage),
-        [Data, Shared, DynamicShared, Local, Opaque, Undefined]
+        [Data, Shared, DynamicShared, Local, Reference, Undefined]
     );
 }
 
