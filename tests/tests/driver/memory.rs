@@ -23,6 +23,7 @@ pub fn cases() -> Vec<Case> {
         case!(every_kind_of_memory_can_pass_4_gib),
         case!(kernels_use_pinned_memory),
         case!(registrations_can_share_a_page),
+        case!(small_allocations_and_registrations_do_not_meet),
         case!(pointers_have_attributes),
     ]
 }
@@ -133,6 +134,15 @@ fn kernels_use_pinned_memory() {
     assert_eq!(get!(|flags| cuMemHostGetFlags(flags, host.cast())), CU_MEMHOSTALLOC_DEVICEMAP);
     ok!(cuMemFreeHost(host.cast()));
     fails!(INVALID_VALUE, cuMemHostGetDevicePointer_v2(&mut 0, host.cast(), 0));
+}
+
+fn small_allocations_and_registrations_do_not_meet() {
+    for _ in 0..50 {
+        let (pinned, own, values) = (pinned(1), vec![7u32; 25].leak(), Buffer::from_slice(&[9u32]));
+        ok!(cuMemHostRegister_v2(own.as_mut_ptr().cast(), 100, 0));
+        ok!(cuMemcpy(address(pinned), address(own), 4));
+        assert_eq!((pinned[0], values.to_vec()), (7, vec![9]));
+    }
 }
 
 fn registrations_can_share_a_page() {
