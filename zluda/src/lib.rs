@@ -33,6 +33,12 @@ impl c_api::Library for Driver {
         status.name()
     }
 
+    #[inline]
+    fn around(_call: &c_api::Call, body: impl FnOnce() -> CUresult) -> CUresult {
+        runtime::exit::watch_this_thread();
+        body()
+    }
+
     fn traced() {
         runtime::timeline::write_oldest();
     }

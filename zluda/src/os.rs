@@ -1,6 +1,6 @@
 //! What we need of the C library.
 
-use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -40,6 +40,25 @@ pub fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
 pub fn is_main_thread() -> bool {
     // SAFETY: the call has no preconditions.
     unsafe { libc::syscall(libc::SYS_gettid) == i64::from(std::process::id()) }
+}
+
+/// Whether `exit` is among this thread's callers. Nothing else tells a thread-local's destructor whether the
+/// process ends, or only the thread.
+pub fn is_in_exit() -> bool {
+    type Visitor = unsafe extern "C" fn(frame: *mut c_void, found: &mut bool) -> c_int;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: Visitor, found: &mut bool) -> c_int;
+        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+    }
+    unsafe extern "C" fn visit(frame: *mut c_void, found: &mut bool) -> c_int {
+        // SAFETY: the unwinder passes a frame of its own.
+        *found |= unsafe { _Unwind_GetRegionStart(frame) } == libc::exit as *const () as usize;
+        0
+    }
+    let mut found = false;
+    // SAFETY: the unwinder only reads the stack.
+    unsafe { _Unwind_Backtrace(visit, &mut found) };
+    found
 }
 
 /// A thread that `start` spawns takes none of the program's signals, except for its own faults.

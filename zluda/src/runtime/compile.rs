@@ -14,8 +14,8 @@ use super::cache::Key;
 use super::code::Entry;
 use super::config::CONFIG;
 use super::device::Device;
-use super::specialise::{Versions, background};
-use super::{dump, platform};
+use super::specialise::Versions;
+use super::{dump, exit, platform};
 use crate::error::{Error, Result};
 use crate::ze::{self, BuildError, Format};
 
@@ -226,9 +226,7 @@ fn build(
     let c_string = |text: &str| CString::new(text).map_err(|_| Error::UNKNOWN);
     let (flags, name) = (c_string(flags)?, c_string(ENTRY_POINT)?);
     let _alive = platform::delay_exit()?;
-    let kernel = ze::Kernel::build(&device.ze, format, code, &flags, &name);
-    background::pause_before_destructors();
-    Ok(kernel)
+    Ok(exit::guard_build(|| ze::Kernel::build(&device.ze, format, code, &flags, &name)))
 }
 
 fn refusal(entry: &Entry, BuildError { error, log }: BuildError) -> Error {

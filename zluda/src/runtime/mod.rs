@@ -22,6 +22,7 @@ pub mod device;
 pub mod device_runtime;
 pub mod dump;
 pub mod event;
+pub mod exit;
 pub mod fill;
 pub mod function;
 pub mod graph;

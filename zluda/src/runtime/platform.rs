@@ -65,7 +65,6 @@ fn start() -> Result<Vec<Device>> {
     // Handlers run last to first, so this one precedes the destructors of the driver that has just loaded.
     os::at_exit(on_exit);
     os::in_forked_child(on_fork);
-    super::specialise::background::watch_exit();
 
     let Some(list) = &CONFIG.visible_devices else {
         return Ok(found
@@ -141,7 +140,7 @@ extern "C" fn on_exit() {
     super::timeline::write_all();
     EXITING.store(true, Ordering::Release);
     // A child has none of the threads that may have held the lock at the fork.
-    if !is_forked() {
+    if !is_forked() && !super::exit::is_from_compiler() {
         drop(EXIT_DELAY.write());
     }
 }

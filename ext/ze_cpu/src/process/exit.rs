@@ -4,6 +4,7 @@
 //! reverse order, so one that we register after either runs before those destructors, and closes a
 //! [`Gate`]. Whatever does not need the runtime keeps working to the end.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
@@ -19,6 +20,7 @@ pub static RUNTIME: Gate = Gate::new();
 static COMPILER: Gate = Gate::new();
 
 static FINISHED_BUILDS: AtomicUsize = AtomicUsize::new(0);
+thread_local!(static IS_BUILDING: Cell<bool> = const { Cell::new(false) });
 static EXIT_STATUS: AtomicI32 = AtomicI32::new(0);
 
 /// Time for a call to leave the runtime, or to get as far as the kernel's own code, which needs
@@ -74,7 +76,9 @@ pub fn watch() {
 /// Runs a build from SPIR-V, which exit waits for.
 pub fn compile<T>(build: impl FnOnce() -> T) -> Result<T> {
     let _pass = COMPILER.enter()?;
+    IS_BUILDING.set(true);
     let result = build();
+    IS_BUILDING.set(false);
     register(close_compiler);
     FINISHED_BUILDS.fetch_add(1, SeqCst);
     Ok(result)
@@ -92,7 +96,7 @@ fn register(handler: Handler) {
 
 extern "C" fn close_compiler(_: c_int, _: *mut c_void) {
     COMPILER.closed.store(true, SeqCst);
-    wait_while(|| COMPILER.is_busy());
+    wait_while(must_wait_for_build);
 }
 
 extern "C" fn close_runtime(status: c_int, argument: *mut c_void) {
@@ -101,6 +105,11 @@ extern "C" fn close_runtime(status: c_int, argument: *mut c_void) {
     RUNTIME.closed.store(true, SeqCst);
     let start = Instant::now();
     wait_while(|| RUNTIME.is_busy() && start.elapsed() < GRACE);
+}
+
+/// The compiler can itself call `exit`, and its own build then never ends.
+fn must_wait_for_build() -> bool {
+    COMPILER.is_busy() && !IS_BUILDING.get()
 }
 
 fn wait_while(condition: impl Fn() -> bool) {
@@ -118,7 +127,7 @@ thread_local!(static BUILD_WAITER: BuildWaiter = const { BuildWaiter });
 impl Drop for BuildWaiter {
     fn drop(&mut self) {
         let finished = FINISHED_BUILDS.load(SeqCst);
-        wait_while(|| COMPILER.is_busy() && FINISHED_BUILDS.load(SeqCst) == finished);
+        wait_while(|| must_wait_for_build() && FINISHED_BUILDS.load(SeqCst) == finished);
     }
 }
 

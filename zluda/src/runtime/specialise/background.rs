@@ -57,11 +57,6 @@ pub fn release<T>(objects: T) {
     });
 }
 
-/// To be called after each build. Exit handlers run last to first, so ours then precedes the build's destructors.
-pub fn pause_before_destructors() {
-    os::at_exit(pause);
-}
-
 /// Runs a step of a job that calls the driver.
 pub fn in_driver(step: impl FnOnce() -> Result) -> Result {
     loop {
@@ -75,7 +70,7 @@ pub fn in_driver(step: impl FnOnce() -> Result) -> Result {
     }
 }
 
-extern "C" fn pause() {
+pub extern "C" fn pause() {
     PAUSES.fetch_add(1, Ordering::SeqCst);
     // A child has no thread that could unlock.
     if !platform::is_forked() {
@@ -85,27 +80,4 @@ extern "C" fn pause() {
 
 extern "C" fn resume() {
     PAUSES.fetch_sub(1, Ordering::SeqCst);
-}
-
-/// A build registers destructors as it goes, and no exit handler precedes those. The exiting thread's
-/// thread-locals do, and the main thread's end only at exit.
-struct ExitWatch;
-
-impl Drop for ExitWatch {
-    fn drop(&mut self) {
-        pause();
-    }
-}
-
-/// The main thread may never call us, so it gets its watch when it loads the library.
-#[used]
-// SAFETY: the section holds pointers to functions that need no arguments.
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = watch_exit;
-
-pub extern "C" fn watch_exit() {
-    thread_local!(static WATCH: ExitWatch = const { ExitWatch });
-    if os::is_main_thread() {
-        let _ = WATCH.try_with(|_| ());
-    }
 }
