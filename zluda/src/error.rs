@@ -45,6 +45,14 @@ impl Error {
         Self { code: self.code, message: Some(line.into()) }
     }
 
+    /// Takes a call's failure for what `explain` says, unless memory has run out or the device is lost.
+    pub fn of_refusal(error: ze::Error, explain: impl FnOnce(ze::Error) -> Self) -> Self {
+        let general = Self::from(error);
+        let is_refusal = general.code == Self::UNKNOWN.code
+            || error.result == ze_result_t::ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+        if is_refusal { explain(error) } else { general }
+    }
+
     /// Logs the message, and prints it unless it has been printed before.
     pub fn report(&self, function: &str) {
         if let Some(message) = &self.message {

@@ -80,7 +80,7 @@ impl Cache {
     /// Stores an entry, and removes those that were used longest ago if it would not fit.
     pub fn write(&self, key: &Hash, body: &[u8]) -> io::Result<()> {
         let bytes = (blake3::OUT_LEN + body.len()) as u64;
-        if bytes > self.limit {
+        if bytes > self.limit.min(largest_file()) {
             return Err(ErrorKind::FileTooLarge.into());
         }
         if self.room.try_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(bytes)).is_err()
@@ -98,7 +98,11 @@ impl Cache {
 
     /// Finds out why entries could not be written, if so.
     pub fn check_writable(&self) -> io::Result<()> {
-        self.new_file()?.write_all(&[0])
+        if largest_file() == 0 {
+            Err(ErrorKind::FileTooLarge.into())
+        } else {
+            self.new_file()?.write_all(&[0])
+        }
     }
 
     pub fn remove(&self, key: &Hash) -> io::Result<()> {
@@ -159,6 +163,14 @@ fn checksum(key: &Hash, body: &[u8]) -> Hash {
 fn is_private(file: &Metadata) -> bool {
     // SAFETY: `geteuid` has no preconditions.
     file.is_file() && file.uid() == unsafe { libc::geteuid() } && file.mode() & 0o022 == 0
+}
+
+/// A write past the process's limit (`ulimit -f`) would end it with a signal.
+fn largest_file() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call only fills in the structure.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
 }
 
 /// Another process may have come first.

@@ -1,5 +1,6 @@
 //! Between C's arguments and our types.
 
+use std::alloc::Layout;
 use std::ffi::{CStr, c_char};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
@@ -118,6 +119,7 @@ pub unsafe fn slice<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> {
     match (count, first.is_null()) {
         (0, _) => Ok(&[]),
         (_, true) => Err(Error::INVALID_VALUE),
+        _ if Layout::array::<T>(count).is_err() => Err(Error::INVALID_VALUE),
         // SAFETY: the caller vouches for the items.
         _ => Ok(unsafe { std::slice::from_raw_parts(first, count) }),
     }

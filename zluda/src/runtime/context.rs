@@ -184,7 +184,7 @@ impl Context {
     /// Runs a command of our own to its end.
     pub(super) fn run(&self, command: Command) -> Result {
         marker::check_may_wait()?;
-        self.service.submit(command)?;
+        self.service.submit(command).inspect_err(|_| _ = self.service.drain())?;
         self.service.synchronize()
     }
 

@@ -245,7 +245,8 @@ impl<'a> Launch<'a> {
 
         let grid_id = context.launches.fetch_add(1, Ordering::Relaxed) + 1;
         let mut kernel = self.variant.kernel.lock();
-        shape_group(&mut kernel, interface, block, dynamic_shared).map_err(refused)?;
+        shape_group(&mut kernel, interface, block, dynamic_shared)
+            .map_err(|error| Error::of_refusal(error, refused))?;
         for (index, &argument) in (0..).zip(&interface.arguments) {
             let (value, size) = match argument {
                 Argument::Scalar { offset, size } => (self.values().scalar(offset, size), size),

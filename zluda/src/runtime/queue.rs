@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{mem, thread};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -12,7 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::command::{Command, InUse};
 use super::device_runtime::family;
 use super::health::Health;
-use super::marker::{Marker, MarkerPool};
+use super::marker::{self, Marker, MarkerPool};
 use super::platform;
 use super::timeline::{Label, Timeline};
 use crate::error::{Error, Result};
@@ -80,13 +81,29 @@ impl Queue {
         Ok(Some(marker))
     }
 
-    /// Waits without holding the lock, so that other threads can go on submitting.
+    /// Waits without holding the lock, so that other threads can go on submitting. Even after an error, the
+    /// commands no longer use the caller's memory.
     pub fn synchronize(&self) -> Result {
-        if let Some(marker) = self.tail()? {
-            marker.wait()?;
+        let Ok(tail) = self.tail() else { return self.drain() };
+        if let Some(marker) = tail {
+            marker.wait().inspect_err(|_| _ = self.drain())?;
             self.state.lock().retire()?;
         }
         Ok(())
+    }
+
+    /// Waits without a marker, which a failing driver may refuse.
+    pub fn drain(&self) -> Result {
+        marker::check_may_wait()?;
+        loop {
+            platform::check_alive()?;
+            let mut state = self.state.lock();
+            if state.held.is_none() {
+                return Ok(state.list.synchronize()?);
+            }
+            drop(state);
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Whether everything submitted has ended. It also frees what finished commands used.

@@ -98,12 +98,14 @@ impl Imports {
         let driver = platform::device(0)?.ze.driver;
         for pages in needed {
             if !self.live.iter().any(|(live, _)| *live == pages) {
-                let memory = ze::Memory::import(driver, &pages.range, pages.read_only).map_err(|error| {
+                let unfit = |error| {
                     Error::INVALID_VALUE.because(format_args!(
                         "the memory at {:#x} cannot be mapped ({error}); check that it is allocated and writable",
                         pages.range.start
                     ))
-                })?;
+                };
+                let memory = ze::Memory::import(driver, &pages.range, pages.read_only)
+                    .map_err(|error| Error::of_refusal(error, unfit))?;
                 self.live.push((pages, memory));
             }
         }

@@ -166,7 +166,10 @@ impl Stream {
     /// Submits a command and waits for it.
     pub fn run(&self, command: Command) -> Result {
         marker::check_may_wait()?;
-        self.submit(command)?;
+        self.context.health.check()?;
+        self.check_not_capturing()?;
+        // A part of the command may be under way.
+        self.submit(command).inspect_err(|_| _ = self.lane.queue.drain())?;
         self.context.settle(self.lane.queue.synchronize())
     }
 

@@ -55,9 +55,10 @@ pub struct Mapping {
 pub fn granularity(device: &Device) -> Result<usize> {
     /// That of NVIDIA's GPUs, and the largest page of Intel's.
     const USUAL: usize = 2 << 20;
-    let page = ze::page_bytes(&device.ze, USUAL).map_err(|error| {
+    let lacking = |error| {
         Error::NOT_SUPPORTED.because(format_args!("the device's driver has no virtual memory ({error})"))
-    })?;
+    };
+    let page = ze::page_bytes(&device.ze, USUAL).map_err(|error| Error::of_refusal(error, lacking))?;
     Ok(page.max(USUAL))
 }
 
