@@ -1,5 +1,6 @@
 //! Natural loops, and the cycles that are not.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use super::{Cfg, Dominators, postorder};
@@ -30,6 +31,17 @@ impl Loops {
             loops.irreducible.extend(Loop::new(cfg, header, others));
         }
         loops
+    }
+
+    /// Whether some block is in more than `depth` loops. Finding them all could take far longer.
+    pub fn nest_deeper_than(cfg: &Cfg, depth: usize) -> bool {
+        let mut depths = SecondaryMap::<Block, usize>::new();
+        let loops =
+            cfg.order().iter().filter_map(|&header| Loop::new(cfg, header, cfg.latches(header).collect()));
+        loops.flat_map(|the_loop| the_loop.blocks).any(|block| {
+            depths[block] += 1;
+            depths[block] > depth
+        })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Loop> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use super::{Error, elf, malformed};
+use super::{Error, MAX_IMAGE_BYTES, elf, malformed};
 use crate::Source;
 
 pub(super) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -74,13 +74,21 @@ fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
 }
 
 impl<'a> Entry<'a> {
+    fn compression(&self) -> Result<u64, Error> {
+        Ok(field(self.header, 40, 8)? & (FLAG_LZ4 | FLAG_ZSTANDARD))
+    }
+
+    fn expanded_bytes(&self) -> Result<u64, Error> {
+        if self.compression()? == 0 { Ok(0) } else { field(self.header, 56, 8) }
+    }
+
     fn contents(&self) -> Result<Cow<'a, [u8]>, Error> {
-        let flags = field(self.header, 40, 8)?;
-        if flags & (FLAG_LZ4 | FLAG_ZSTANDARD) == 0 {
+        let flags = self.compression()?;
+        if flags == 0 {
             return Ok(self.payload.into());
         }
         let (compressed, _padding) = split(self.payload, field(self.header, 16, 4)?)?;
-        let size = field(self.header, 56, 8)?;
+        let size = self.expanded_bytes()?;
         if size > Source::MAX_BYTES as u64 {
             return Err(malformed(format!(
                 "an entry of the fatbin expands to {size} bytes, and the limit is {}",
@@ -118,8 +126,17 @@ pub(super) fn ptx(fatbin: &[u8], capability: u32) -> Result<Vec<Vec<u8>>, Error>
         text.truncate(memchr::memchr(0, &text).unwrap_or(text.len()));
         return Ok(vec![text]);
     }
+    entries.retain(|entry| entry.kind == KIND_CUBIN);
+    let size = entries
+        .iter()
+        .try_fold(0u64, |sum, cubin| cubin.expanded_bytes().map(|size| sum.saturating_add(size)))?;
+    if size > MAX_IMAGE_BYTES {
+        return Err(malformed(format!(
+            "the fatbin's machine code expands to {size} bytes, and the limit is {MAX_IMAGE_BYTES}"
+        )));
+    }
     let mut targets = Vec::new();
-    for cubin in entries.iter().filter(|entry| entry.kind == KIND_CUBIN) {
+    for cubin in entries {
         match elf::ptx(&cubin.contents()?) {
             Err(Error::NoPtx { .. }) => targets.push(cubin.target),
             texts => return texts,

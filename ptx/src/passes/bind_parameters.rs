@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::CallGraph;
 use crate::ir::*;
+use crate::link::MAX_PARAMETER_BYTES;
 
 /// A scalar may be passed twice, as a number and as a pointer.
 const BYTES_PER_SCALAR: u32 = 16;
@@ -28,6 +29,8 @@ pub fn run(module: &mut Module, max_argument_bytes: u32) {
             let types: Vec<_> = results.iter().map(|&result| builder.ty(result)).collect();
             match builder.function.as_constant(args[0]) {
                 Some(start) if bound.len() + types.len() <= capacity as usize => {
+                    // All that lies past the block reads as zero.
+                    let start = start.min(MAX_PARAMETER_BYTES.into());
                     let offsets = (start as u32..).step_by(types[0].bytes() as usize);
                     let scalars = offsets.zip(types).map(|(offset, ty)| {
                         // An argument of type half would need support that not all drivers have.

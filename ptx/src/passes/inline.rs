@@ -14,23 +14,29 @@ pub const GROWTH_BUDGET: usize = 1000;
 /// SPIR-V allows 255 parameters, and a function is also passed the inputs that it needs.
 const MAX_PARAMETERS: usize = 64;
 const MAX_INSTRUCTIONS: usize = 4_000_000;
+/// Later passes take time that grows with the square of this, or more.
+const MAX_LOOP_DEPTH: usize = 512;
 
 pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), Error> {
     let graph = CallGraph::new(module);
+    check_unavoidable_growth(module, &graph)?;
     let mut inlined = SecondaryMap::<Func, bool>::new();
     for &func in graph.callees_first() {
         let mut function = std::mem::replace(&mut module.functions[func], Function::new(""));
         let copied = graph.callees(func).iter().filter(|&&callee| inlined[callee]);
         if copied.map(|&callee| size(&module.functions[callee])).sum::<usize>() > MAX_INSTRUCTIONS {
-            let name = &function.name;
-            return Err(Error::limit(format!(
-                "`{name}` has over {MAX_INSTRUCTIONS} instructions once inlined"
-            )));
+            return Err(too_large(&function));
         }
         function.rewrite(|builder, inst| match builder.function.insts[inst].op {
             Op::Call(callee) if inlined[callee] => Some(inline(builder, inst, &module.functions[callee])),
             _ => None,
         });
+        if function.blocks.len() > MAX_LOOP_DEPTH
+            && Loops::nest_deeper_than(&Cfg::new(&function), MAX_LOOP_DEPTH)
+        {
+            let name = &function.name;
+            return Err(Error::limit(format!("the loops of `{name}` nest more than {MAX_LOOP_DEPTH} deep")));
+        }
         optimise(&mut function);
         let growth = size(&function) * graph.call_sites(func).saturating_sub(1);
         // In the kernel, the loops of a lock-free function would be taken for waiting, and be dispatched.
@@ -41,6 +47,28 @@ pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), 
         module.functions[func] = function;
     }
     Ok(())
+}
+
+/// Counts the copies of barriers and warp operations without making them, which spares a hopeless kernel most of the work.
+fn check_unavoidable_growth(module: &Module, graph: &CallGraph) -> Result<(), Error> {
+    let mut counts = SecondaryMap::<Func, usize>::new();
+    for &func in graph.callees_first() {
+        let function = &module.functions[func];
+        let own = function
+            .insts_in(Cfg::new(function).order())
+            .filter(|inst| inst.op.is_barrier() || matches!(inst.op, Op::Warp(_)))
+            .count();
+        let copied = graph.callees(func).iter().filter(|&&callee| !graph.is_recursive(callee));
+        counts[func] = own + copied.map(|&callee| counts[callee]).sum::<usize>();
+        if counts[func] > MAX_INSTRUCTIONS {
+            return Err(too_large(function));
+        }
+    }
+    Ok(())
+}
+
+fn too_large(function: &Function) -> Error {
+    Error::limit(format!("`{}` has over {MAX_INSTRUCTIONS} instructions once inlined", function.name))
 }
 
 fn size(function: &Function) -> usize {
