@@ -6,6 +6,7 @@ mod calls;
 mod demo;
 mod dist;
 mod environment;
+mod fuzz;
 mod generate;
 mod gpu;
 mod machine;
@@ -49,6 +50,8 @@ enum Command {
     Apps(apps::Options),
     /// Time CUDA kernels beside their OpenCL C twins
     Bench(bench::Options),
+    /// Fuzz the readers of images, the parser and the whole compiler
+    Fuzz(fuzz::Options),
     /// Write the generated files again
     Generate {
         /// Only these
@@ -75,6 +78,7 @@ fn run(command: Command) -> Result<()> {
         Command::Samples(options) => samples::run(&options),
         Command::Apps(options) => apps::run(&options),
         Command::Bench(options) => bench::run(&options),
+        Command::Fuzz(options) => fuzz::run(&options),
         Command::Generate { part } => generate::run(part),
         Command::Env => environment::print(),
     }

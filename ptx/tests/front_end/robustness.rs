@@ -1,30 +1,10 @@
 //! Damaged and extreme input gives an error or a result, never a panic or a stack overflow.
 
 use ptx::syntax::MAX_NESTING;
-use ptx::{ErrorKind, Program, Source, image};
+use ptx::{ErrorKind, image};
+use ptx_fuzz::parser as exercise;
 
-use crate::{GRAMMAR, kernel, link, module, parse};
-
-/// Runs the whole front end, and checks that its parts agree. Returns whether the text parses.
-fn exercise(bytes: &[u8]) -> bool {
-    let Ok(source) = Source::from_bytes("damaged.ptx", bytes) else { return false };
-    let parsed = ptx::syntax::parse(&source);
-    match &parsed {
-        Ok(tree) => assert_eq!(&parse(&tree.to_string()).unwrap(), tree),
-        Err(error) => {
-            assert!(error.position().is_some() && !error.to_string().contains('\n'), "{error}");
-            assert!(error.render().contains('^'), "{error}");
-        }
-    }
-    if let Ok(program) = Program::link(vec![source]) {
-        assert_eq!(program.check().is_ok(), parsed.is_ok());
-        for kernel in program.kernels() {
-            assert_eq!(program.fingerprint(kernel).is_ok(), program.resources(kernel).is_ok());
-        }
-        assert_eq!(program.data().relocated(1 << 40, 1 << 41).count(), program.data().chunks.len());
-    }
-    parsed.is_ok()
-}
+use crate::{GRAMMAR, kernel, link, module};
 
 #[test]
 fn truncated_text() {
@@ -86,10 +66,7 @@ fn damaged_images() {
             for byte in [0, 1, 0x7f, 0xff] {
                 let mut damaged = sound.clone();
                 damaged[at] = byte;
-                let _ = (image::sources("damaged", &damaged, 86), image::embedded(&damaged));
-                if let Ok(image::Extent::Exactly(length)) = image::extent(&damaged) {
-                    assert!(length <= damaged.len());
-                }
+                ptx_fuzz::images(&damaged);
             }
         }
     }
