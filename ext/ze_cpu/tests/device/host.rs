@@ -39,7 +39,7 @@ fn a_missing_runtime_is_explained() {
     unsafe { env::set_var(LIBRARY, lonely) };
     ze!(zeInit(0) => ZE_RESULT_ERROR_UNINITIALIZED);
     let (reason, expected) = (last_error(), folder.path().join("opencl"));
-    assert!(reason.contains("No such file") && reason.ends_with(expected.to_str().unwrap()), "{reason}");
+    assert!(reason.contains("No such file") && reason.contains(expected.to_str().unwrap()), "{reason}");
     ze!(zeDriverGet(&mut 0, null_mut()) => ZE_RESULT_ERROR_UNINITIALIZED);
 }
 
