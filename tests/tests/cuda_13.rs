@@ -19,7 +19,8 @@ fn build(arguments: &str) -> std::path::PathBuf {
 fn reports(case: &str) -> &'static [&'static str] {
     match case {
         "libraries" => &["is not a kernel"],
-        "batches_in_three_dimensions" => &["legacy null stream", "row length…less than"],
+        "batches_in_three_dimensions" => &["legacy null stream", "must hold the copy's extent"],
+        "atomics_with_the_host" => &["99 is no atomic operation", "list of operations is empty"],
         "the_error_log" => &["no live event"],
         _ => &[],
     }

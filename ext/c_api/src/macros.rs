@@ -85,8 +85,8 @@ macro_rules! export_all {
         )*
 
         /// Tells `zluda doctor` whether the exported function at this address is implemented.
-        #[unsafe(no_mangle)]
-        pub extern "C" fn zludaImplements(address: *mut c_void) -> bool {
+        #[unsafe(export_name = concat!("zludaImplements_", env!("CARGO_CRATE_NAME")))]
+        pub extern "C" fn implements(address: *mut c_void) -> bool {
             FUNCTIONS.iter().any(|function| function.address == address && function.implemented)
         }
 

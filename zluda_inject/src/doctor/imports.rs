@@ -19,19 +19,18 @@ pub fn names(file: &[u8]) -> Vec<&str> {
 
 type Query = unsafe extern "C" fn(*mut c_void) -> bool;
 
+/// What `c_api` exports from each of our crates.
+const QUERIES: [&str; 4] =
+    ["zludaImplements_cuda", "zludaImplements_cudart", "zludaImplements_cublas", "zludaImplements_nvml"];
+
 /// Our libraries, which are asked because they alone know what they implement.
-pub struct Implemented(Vec<(Library, Query)>);
+pub struct Implemented(Vec<Library>);
 
 impl Implemented {
     pub fn by(libraries: &[PathBuf]) -> Result<Self> {
         let open = |path: &PathBuf| {
-            // SAFETY: the library is ours, and `c_api` gives the symbol this type.
-            let opened = unsafe {
-                Library::new(path).and_then(|library| Ok((*library.get("zludaImplements")?, library)))
-            };
-            opened
-                .map(|(query, library)| (library, query))
-                .with_context(|| format!("cannot load {}", path.display()))
+            // SAFETY: the library is ours.
+            unsafe { Library::new(path) }.with_context(|| format!("cannot load {}", path.display()))
         };
         libraries.iter().map(open).collect::<Result<_>>().map(Self)
     }
@@ -40,9 +39,16 @@ impl Implemented {
     pub fn lacks(&self, function: &str) -> bool {
         // A library also resolves the symbols of those that it needs, such as the C library's.
         let is_nvidias = ["cu", "__cuda", "nvml"].iter().any(|start| function.starts_with(start));
-        // SAFETY: the address is only compared, by a function that takes any.
-        let answer =
-            |(library, query): &(Library, Query)| unsafe { Some(query(*library.get(function).ok()?)) };
+        // SAFETY: `c_api` gives the queries this type, and they only compare the address.
+        let answer = |library: &Library| unsafe {
+            let address = *library.get(function).ok()?;
+            Some(
+                QUERIES
+                    .iter()
+                    .filter_map(|&name| library.get::<Query>(name).ok())
+                    .any(|query| query(address)),
+            )
+        };
         is_nvidias && self.0.iter().filter_map(answer).max() == Some(false)
     }
 }
