@@ -1,5 +1,6 @@
 //! What a compiled kernel and the runtime that launches it agree on.
 
+pub mod check;
 pub mod device_runtime;
 pub mod heap;
 pub mod texture;
@@ -63,6 +64,8 @@ pub enum Fault {
     InvalidTarget = 3,
     /// Recursion or `alloca` past the thread's stack.
     StackOverflow = 4,
+    /// An access that a [checked](Options::checked) kernel refused, and has [reported](check::Report).
+    StrayAccess = 5,
     /// An access outside a surface, under the rule `.trap`.
     OutsideSurface = 16,
 }
@@ -70,9 +73,16 @@ pub enum Fault {
 impl Fault {
     /// The fault that a fault word holds, if any.
     pub fn from_word(word: u32) -> Option<Self> {
-        [Self::Assert, Self::Trap, Self::InvalidTarget, Self::StackOverflow, Self::OutsideSurface]
-            .into_iter()
-            .find(|&fault| fault as u32 == word)
+        [
+            Self::Assert,
+            Self::Trap,
+            Self::InvalidTarget,
+            Self::StackOverflow,
+            Self::StrayAccess,
+            Self::OutsideSurface,
+        ]
+        .into_iter()
+        .find(|&fault| fault as u32 == word)
     }
 }
 
@@ -100,6 +110,8 @@ pub struct Options {
     /// A promise that every launch has, at each of these offsets in its parameter block, the handle of a texture
     /// with this [mode](texture::mode). Results stay the same, to the bit.
     pub textures: Vec<(u32, u32)>,
+    /// Whether each access is first tested for its alignment, and against a [`check::Table`].
+    pub checked: bool,
 }
 
 /// An integer that a launch fixes for all of its threads.
@@ -182,6 +194,7 @@ impl Default for Options {
             known: Vec::new(),
             pointees: Vec::new(),
             textures: Vec::new(),
+            checked: false,
         }
     }
 }
@@ -234,6 +247,8 @@ pub enum Service {
     Facts,
     /// The grid's [mailbox](device_runtime). The runtime must carry out the requests that the grid leaves there.
     Mailbox,
+    /// The launch's [`check::Table`].
+    Checks,
 }
 
 /// The size of what cooperative groups find through `%envreg1` and `%envreg2`: a spare word, and the grid's barrier.

@@ -14,6 +14,7 @@ Examples:
   zluda run ./vectorAdd                  Run a program built with `nvcc -cudart shared`
   zluda run --device cpu python app.py   Choose the device
   zluda run --trace trace.json ./app     Record calls and kernel times for ui.perfetto.dev
+  zluda run --check ./app                Find a kernel's access outside its memory
   zluda run make                         Build a program so that it can run; also cmake and nvcc";
 
 const EMPTY_TRACE: &str = "[]";
@@ -40,6 +41,9 @@ pub struct Options {
     /// Keep the PTX, IR and SPIR-V of each kernel that runs
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     dump: Option<PathBuf>,
+    /// Stop at a kernel's first stray or misaligned access, and say where it is. Kernels run far slower
+    #[arg(long)]
+    check: bool,
     /// Do not set LD_AUDIT. A program that finds NVIDIA's libraries by DT_RPATH or by path then keeps them
     #[arg(long)]
     no_audit: bool,
@@ -56,6 +60,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         check_cpu_device(&library_folder()?)?;
     }
     command.envs(device.map(|device| ("ZLUDA_DEVICE", device)));
+    command.envs(options.check.then_some(("ZLUDA_CHECK", "1")));
     if let Some(file) = &options.trace {
         fs::write(file, EMPTY_TRACE)
             .with_context(|| format!("cannot write the trace to {}", file.display()))?;

@@ -36,7 +36,7 @@ mod verify;
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 pub use bounds::Bounds;
-pub use builder::Builder;
+pub use builder::{Builder, Operand};
 pub use fold::evaluate;
 pub use function::{BlockData, Definition, Edge, Function, InstData, SlotData, Terminator, Values};
 pub use matrix::{Arithmetic, Element, LINES, Matrix, Product, QUAD};

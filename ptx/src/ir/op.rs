@@ -325,6 +325,8 @@ pub enum Input {
     /// The offset of the dynamic shared memory.
     DynamicShared,
     DynamicSharedBytes,
+    /// The size of the thread's whole local memory.
+    LocalBytes,
     /// The number of the launch in its context.
     GridId,
     /// The nanoseconds in 2³² ticks of [`Op::Clock`].

@@ -7,6 +7,7 @@ mod entity;
 mod initializer;
 mod layout;
 mod marks;
+mod provenance;
 mod reach;
 mod summary;
 mod symbols;
@@ -17,6 +18,7 @@ use std::sync::OnceLock;
 use cranelift_entity::{EntityRef, PrimaryMap};
 pub use data::{Chunk, Data, Relocation};
 pub use entity::{Function, FunctionId, Parameter, Storage, Symbol, Variable, VariableId};
+pub use provenance::{Line, Provenance};
 pub use reach::Resources;
 
 use crate::syntax::ast::{self, Name};

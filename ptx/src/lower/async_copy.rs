@@ -3,6 +3,7 @@
 use super::operand::immediate;
 use super::{Instruction, Lowering, Result};
 use crate::Error;
+use crate::abi::check::Action;
 use crate::ir::{Access, Builder, Op, Space, Type, Value, Values};
 use crate::syntax::ast::ScalarType::{Pred, U32};
 use crate::syntax::ast::StateSpace::{Global, Shared};
@@ -42,6 +43,8 @@ impl Lowering<'_> {
             Some(limit) => self.source_size(limit, size)?,
             None => self.constant(Type::I32, size),
         };
+        self.check_prefix(Action::Load, space, source, size as u32, wanted)?;
+        self.check_access(Action::Store, Space::Shared, destination, size as u32)?;
         let mut words = load_prefix(self, Access::weak(space), source, size, wanted);
         words.insert(0, destination);
         self.emit(Op::Store(Access::weak(Space::Shared)), &words, &[]);

@@ -7,6 +7,7 @@ use super::memory::take_scope;
 use super::operand::is_signed;
 use super::{Instruction, Lowering, Result};
 use crate::Error;
+use crate::abi::check::Action;
 use crate::ir::{
     Access, Atomic, Builder, Consistency, Edge, Op, Ordering, Scope, Space, Type, Value, Values,
 };
@@ -54,6 +55,7 @@ impl Lowering<'_> {
         if matches!(space, Space::Local | Space::Param) {
             return Err(Error::invalid("atomics work only on global and shared memory"));
         }
+        self.check_access(Action::Update, space, address, ty.bytes())?;
         let values =
             operands[1..].iter().map(|operand| self.read(operand, ty)).collect::<Result<Values>>()?;
         let old =

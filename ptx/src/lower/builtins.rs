@@ -7,9 +7,10 @@ use super::call::Convention;
 use super::{Lowering, Origin, Result, device_runtime};
 use crate::abi::{Fault, module_header};
 use crate::ir::{Access, Input, Op, Space, Type, Value, Values};
-use crate::{Error, Program, Source, Symbol, Variable};
+use crate::{Error, FunctionId, Program, Source, Symbol, Variable};
 
 const SOURCES: &[(&str, &str)] = &[
+    ("check.ptx", include_str!("../builtins/check.ptx")),
     ("device_launch.ptx", include_str!("../builtins/device_launch.ptx")),
     ("device_query.ptx", include_str!("../builtins/device_query.ptx")),
     ("graph.ptx", include_str!("../builtins/graph.ptx")),
@@ -29,19 +30,23 @@ pub fn program() -> Result<&'static Program> {
     PROGRAM.as_ref().map_err(Error::clone)
 }
 
+pub fn find(program: &Program, name: &str) -> Option<FunctionId> {
+    program.lookup(name).filter_map(Symbol::function).find(|&id| program[id].is_defined())
+}
+
 impl Lowering<'_> {
     /// Calls a routine by name. Arguments and results are integers, whatever C calls them.
     pub fn call_builtin(&mut self, name: &str, arguments: &[Value], results: &[Type]) -> Result<Values> {
         if self.origin == Origin::Builtin
-            && let Some(values) =
-                self.intrinsic(name).or_else(|| self.device_runtime_intrinsic(name, arguments))
+            && let Some(values) = self
+                .intrinsic(name)
+                .or_else(|| self.check_intrinsic(name))
+                .or_else(|| self.device_runtime_intrinsic(name, arguments))
         {
             return Ok(values);
         }
         let program = program()?;
-        let find = |name: &str| {
-            program.lookup(name).filter_map(Symbol::function).find(|&id| program[id].is_defined())
-        };
+        let find = |name: &str| find(program, name);
         let Some(id) = find(name).or_else(|| device_runtime::synonyms(name).find_map(|name| find(&name)))
         else {
             device_runtime::check(name)?;

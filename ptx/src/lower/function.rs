@@ -25,6 +25,8 @@ pub struct Lowering<'a> {
     pub took_parameter_address: bool,
     /// Whether the function has an `alloca`.
     pub allocates: bool,
+    /// Where a thread goes after a stray access.
+    pub stray_exit: Option<Block>,
 }
 
 impl<'a> Deref for Lowering<'a> {
@@ -60,6 +62,7 @@ pub fn lower(unit: &mut Unit, program: &Program, origin: Origin, id: FunctionId)
         carry,
         took_parameter_address: false,
         allocates: false,
+        stray_exit: None,
     };
     lowering.receive_parameters()?;
     lowering.statements(&body)?;

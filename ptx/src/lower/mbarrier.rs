@@ -5,6 +5,7 @@
 //! so a thread that repeats it gives way to others like [any that waits](crate::analysis::may_wait).
 
 use super::{Instruction, Lowering, Result};
+use crate::abi::check::Action;
 use crate::ir::{Access, Atomic, Builder, Consistency, Ordering, Scope, Space, Type, Value};
 use crate::syntax::ast::ScalarType::{B64, U32};
 use crate::syntax::ast::{Operand, Spanned, StateSpace, Word};
@@ -90,7 +91,9 @@ impl Lowering<'_> {
         instruction: &mut Instruction,
         operand: &Spanned<Operand>,
     ) -> Result<Object> {
-        self.shared_address(instruction, operand).map(Object)
+        let address = self.shared_address(instruction, operand)?;
+        self.check_access(Action::Update, Space::Shared, address, Type::I64.bytes())?;
+        Ok(Object(address))
     }
 
     /// Takes `.shared`, without which the address is a generic one of shared memory.

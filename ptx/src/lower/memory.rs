@@ -4,6 +4,7 @@ use super::address::containing_word;
 use super::operand::{Fit, immediate, ir_type, is_signed, widen_constant};
 use super::{Instruction, Lowering, Result};
 use crate::Error;
+use crate::abi::check::Action;
 use crate::ir::{Access, Consistency, Op, Ordering, Scope, Space, Type, Value, Values};
 use crate::syntax::ast::ScalarType::{self, *};
 use crate::syntax::ast::StateSpace::{self, Const, Global, Local, Param, Shared};
@@ -156,6 +157,10 @@ impl Lowering<'_> {
         let operands = self.without_policy(instruction, 2, has_policy)?;
         let address_index = usize::from(instruction.opcode != Opcode::St);
         let (space, address) = self.address(&operands[address_index], declared)?;
+        if declared.map(StateSpace::base) != Some(Param) {
+            let action = if instruction.opcode == Opcode::St { Action::Store } else { Action::Load };
+            self.check_access(action, space, address, ty.bytes() * length as u32)?;
+        }
         let data = &operands[1 - address_index];
         let registers = match (written, length) {
             (B128, _) => self.vector(&widen_constant(data), length)?,

@@ -10,6 +10,7 @@ mod barrier;
 mod bits;
 mod builtins;
 mod call;
+mod check;
 mod compare;
 mod control;
 mod convert;
@@ -53,9 +54,17 @@ pub fn kernel(program: &Program, kernel: FunctionId, options: &Options) -> Resul
         references: program.references(kernel)?,
         stack_bytes: options.stack_bytes,
         processor: options.processor,
+        checked: options.checked,
         ..Unit::default()
     };
     unit.function(Origin::User, kernel);
+    if options.checked
+        && let Some(routine) = builtins::find(builtins::program()?, check::ROUTINE)
+    {
+        unit.function(Origin::Builtin, routine);
+        // It must know all shared memory, and so be lowered last.
+        unit.pending.reverse();
+    }
     while let Some((origin, id, func)) = unit.pending.pop() {
         let program = if origin == Origin::User { program } else { builtins::program()? };
         unit.module.functions[func] =
@@ -93,6 +102,7 @@ struct Unit {
     references: Vec<VariableId>,
     stack_bytes: u32,
     processor: Processor,
+    checked: bool,
     module: Module,
     functions: FxHashMap<(Origin, FunctionId), Func>,
     pending: Vec<(Origin, FunctionId, Func)>,

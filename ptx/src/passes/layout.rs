@@ -30,6 +30,11 @@ pub fn run(module: &mut Module) -> Result<(), Error> {
             _ => None,
         });
     }
+    for &func in graph.callees_first() {
+        module.functions[func].map_inputs(|builder, input| {
+            (input == Input::LocalBytes).then(|| builder.constant(Type::I32, module.local.size))
+        });
+    }
 
     for (what, size, limit) in
         [("local", module.local.size, MAX_LOCAL_BYTES), ("shared", dynamic_shared, MAX_SHARED_BYTES)]

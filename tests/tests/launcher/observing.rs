@@ -1,11 +1,11 @@
-//! `zluda run --trace` and `--dump`, `zluda cache`, and the command's help.
+//! `zluda run --trace`, `--dump` and `--check`, `zluda cache`, and the command's help.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use zluda_tests::product::{files, launched, output, run, zluda};
+use zluda_tests::product::{files, launched, nvcc, output, run, zluda};
 use zluda_tests::{Case, case};
 
 use crate::{assert_computes, squares};
@@ -16,6 +16,7 @@ pub fn cases() -> Vec<Case> {
         case!(processes_share_one_trace),
         case!(a_file_that_is_no_trace_is_left_alone),
         case!(a_dump_has_each_form_of_a_kernel),
+        case!(a_check_names_the_line_of_source),
         case!(the_cache_is_shown_limited_and_cleared),
         case!(every_command_has_examples_and_completes),
     ]
@@ -47,6 +48,15 @@ fn a_trace_has_calls_and_kernel_times() {
         (span("cuLaunchKernelEx"), span("_Z6squarePi"), span("copy"));
     assert!(launched < started && ran > 0.0 && started + ran <= copying + 1.0, "{events:#?}");
     assert_ne!(event("_Z6squarePi")["tid"], event("cudaMalloc")["tid"]);
+}
+
+fn a_check_names_the_line_of_source() {
+    assert_computes(zluda().args(["run", "--check"]).arg(squares()));
+    let program = nvcc("launcher", "-arch=sm_80 -cudart shared -lineinfo overrun.cu");
+    let outcome = run(zluda().args(["run", "--check"]).arg(program));
+    outcome
+        .assert_reports(&["`_Z4fillPii`, thread [36, 0, 0] of block [1, 0, 0], writes 4 bytes…overrun.cu:5"]);
+    assert_eq!(outcome.stdout, "cudaErrorIllegalAddress\n");
 }
 
 fn processes_share_one_trace() {

@@ -42,6 +42,7 @@ fn describe(code: CUresult) -> Option<&'static CStr> {
         CUresult::CUDA_ERROR_INVALID_HANDLE => c"a handle is not valid here",
         CUresult::CUDA_ERROR_NOT_FOUND => c"nothing has this name",
         CUresult::CUDA_ERROR_NOT_READY => c"the work has not ended yet",
+        CUresult::CUDA_ERROR_MISALIGNED_ADDRESS => c"a kernel used an address that is not aligned",
         CUresult::CUDA_ERROR_ILLEGAL_ADDRESS => c"a kernel used memory that is not its own",
         CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => c"the launch needs more than the device has",
         CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => c"access to this peer is already on",

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::ffi::CString;
+use std::io::{self, IsTerminal};
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -100,7 +102,37 @@ pub(super) fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result
 
 fn load_or_compile(entry: &Entry, device: &Device, options: &Options) -> Result<Variant> {
     let fingerprint = entry.code.program.fingerprint(entry.id).map_err(|error| entry.failure(error))?;
-    Recipe { fingerprint, options: options.clone() }.load_or_build(entry, device)
+    let recipe = Recipe { fingerprint, options: options.clone() };
+    if let Some(variant) = recipe.load(device)? {
+        return Ok(variant);
+    }
+    // `cuFuncLoad` may have left code for any launch. Its specialised versions are for this kind of launch.
+    let widest =
+        Options { block: entry.declaration().required_threads, textures: Vec::new(), ..options.clone() };
+    if widest != *options
+        && let Some(variant) = (Recipe { fingerprint, options: widest }).load(device)?
+    {
+        return Ok(Variant { recipe, ..variant });
+    }
+    announce_if_slow(entry, || recipe.build(entry, device, &recipe.translate(entry)?))
+}
+
+/// Tells a person at a terminal why the program has gone quiet.
+fn announce_if_slow<T>(entry: &Entry, compile: impl FnOnce() -> T) -> T {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    if !io::stderr().is_terminal() {
+        return compile();
+    }
+    let (compiling, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                c_api::report(format_args!("compiling {entry}; later runs will find it in the cache"));
+            }
+        });
+        let _compiling = compiling;
+        compile()
+    })
 }
 
 /// All that a [`Variant`] follows from, on a given device.
@@ -197,6 +229,9 @@ impl fmt::Display for Recipe {
             Some([x, y, z]) => write!(f, "for blocks of {x}x{y}x{z}"),
             None => write!(f, "for blocks of any shape"),
         }?;
+        if self.options.checked {
+            f.write_str(", with checks")?;
+        }
         for (offset, mode) in &self.options.textures {
             write!(f, ", texture at param+{offset} in mode {mode:#x}")?;
         }

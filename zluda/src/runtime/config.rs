@@ -37,6 +37,7 @@ pub struct Config {
     pub capability: u32,
     pub driver_version: u32,
     pub launch_blocking: bool,
+    pub check: bool,
     pub specialise: Specialise,
     pub log: Log,
     pub dump: Option<PathBuf>,
@@ -59,9 +60,8 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
     driver_version: parse("ZLUDA_DRIVER_VERSION", "a number such as 12040", 13050, |text| {
         text.parse().ok().filter(|version| (1000..1_000_000).contains(version))
     }),
-    launch_blocking: parse("CUDA_LAUNCH_BLOCKING", "0 or 1", false, |text| {
-        text.parse().ok().map(|n: u32| n != 0)
-    }),
+    launch_blocking: switch("CUDA_LAUNCH_BLOCKING"),
+    check: switch("ZLUDA_CHECK"),
     specialise: parse("ZLUDA_SPECIALISE", "0, 1 or eager", Specialise::WhenHot, |text| match text {
         "0" => Some(Specialise::Off),
         "1" => Some(Specialise::WhenHot),
@@ -81,6 +81,10 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| Config {
 
 fn path(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn switch(name: &str) -> bool {
+    parse(name, "0 or 1", false, |text| text.parse().ok().map(|n: u32| n != 0))
 }
 
 fn parse<T>(name: &str, expected: &str, default: T, parse: impl FnOnce(&str) -> Option<T>) -> T {

@@ -44,6 +44,7 @@ pub struct Context {
     pub(super) scratch: Arc<ScratchPool>,
     pub(super) output: Arc<Output>,
     pub(super) device_runtime: DeviceRuntime,
+    pub(super) claim: super::check::Claim,
     pub(super) descriptors: Arc<super::texture::pool::Pool>,
 }
 
@@ -95,6 +96,7 @@ impl Context {
             scratch: ScratchPool::new(device),
             output: Arc::default(),
             device_runtime: DeviceRuntime::default(),
+            claim: Default::default(),
             descriptors: Arc::default(),
         })
     }

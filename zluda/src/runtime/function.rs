@@ -8,6 +8,7 @@ use ptx::abi::{LARGE_ALLOCATION, Options, Processor};
 
 use super::code::{Entry, Preferences};
 use super::compile::Variant;
+use super::config::CONFIG;
 use super::device::Device;
 use super::handle::{Handle, Kind, Table};
 use super::memory;
@@ -64,6 +65,7 @@ impl Function {
                 && memory::are_all_small()
                 && self.entry.code.program.data().managed.end < LARGE_ALLOCATION,
             textures,
+            checked: CONFIG.check,
             ..Options::default()
         };
         self.entry.on(device).variants.get(&self.entry, device, options)

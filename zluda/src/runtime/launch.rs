@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ptx::abi::{Argument, Interface, Quantity, Service};
+use ptx::abi::{Argument, GRID_WORKSPACE_BYTES, Interface, Quantity, Service};
 
 use super::code::SharedMode;
 use super::command::{Command, InUse};
@@ -16,7 +16,7 @@ use super::stream::Stream;
 use super::texture::binding::Bindings;
 use super::texture::pool::Slot;
 use super::timeline::Label;
-use super::{cooperative, snapshot};
+use super::{check, cooperative, snapshot};
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -73,6 +73,8 @@ struct Addresses {
     facts: u64,
     /// `None` while the kernel needs one, and has not been given it.
     mailbox: Option<u64>,
+    mailbox_bytes: usize,
+    claim: u64,
 }
 
 pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: &Stream) -> Result {
@@ -207,6 +209,7 @@ impl<'a> Launch<'a> {
                     addresses.facts = context.device_runtime.facts(context)?
                 }
                 Argument::Service(Service::Mailbox) => addresses.mailbox = None,
+                Argument::Service(Service::Checks) => addresses.claim = context.claim.address(context)?,
                 // Measuring runs kernels, which cannot be done while a command is being appended.
                 Argument::ClockPeriod => _ = context.device.clock_khz()?,
                 _ => {}
@@ -220,8 +223,8 @@ impl<'a> Launch<'a> {
         self.addresses.mailbox.is_none()
     }
 
-    pub(super) fn with_mailbox(mut self, address: u64) -> Self {
-        self.addresses.mailbox = Some(address);
+    pub(super) fn with_mailbox(mut self, address: u64, size: usize) -> Self {
+        (self.addresses.mailbox, self.addresses.mailbox_bytes) = (Some(address), size);
         self
     }
 
@@ -247,6 +250,7 @@ impl<'a> Launch<'a> {
         let mut kernel = self.variant.kernel.lock();
         shape_group(&mut kernel, interface, block, dynamic_shared)
             .map_err(|error| Error::of_refusal(error, refused))?;
+        let (mut parameters, mut workspace, mut checks) = (0, 0, None);
         for (index, &argument) in (0..).zip(&interface.arguments) {
             let (value, size) = match argument {
                 Argument::Scalar { offset, size } => (self.values().scalar(offset, size), size),
@@ -255,7 +259,9 @@ impl<'a> Launch<'a> {
                 }
                 Argument::Pointer { offset } => (self.values().scalar(offset, 8), 8),
                 Argument::ParameterBlock => {
-                    (in_use.parameters.push_mut(context.scratch.copy_of(&self.parameters)?).address, 8)
+                    parameters =
+                        in_use.parameters.push_mut(context.scratch.copy_of(&self.parameters)?).address;
+                    (parameters, 8)
                 }
                 Argument::Module => (self.addresses.module, 8),
                 Argument::DynamicSharedBytes => (dynamic_shared.into(), 4),
@@ -266,15 +272,28 @@ impl<'a> Launch<'a> {
                 }
                 Argument::Zero => (0, 4),
                 Argument::Service(Service::GridWorkspace) if cooperative => {
-                    (in_use.workspace.zeroed(context.device, list)?, 8)
+                    workspace = in_use.workspace.zeroed(context.device, list)?;
+                    (workspace, 8)
                 }
                 Argument::Service(Service::GridWorkspace) => (0, 8),
                 Argument::Service(Service::Heap) => (self.addresses.heap, 8),
                 Argument::Service(Service::Facts) => (self.addresses.facts, 8),
                 Argument::Service(Service::Mailbox) => (self.addresses.mailbox.ok_or(Error::UNKNOWN)?, 8),
+                Argument::Service(Service::Checks) => {
+                    checks = Some(index);
+                    continue;
+                }
                 Argument::SharedMemory => continue,
             };
             kernel.set_value(index, value, size as usize)?;
+        }
+        if let Some(index) = checks {
+            let table = self.check_table(parameters, workspace);
+            kernel.set_value(
+                index,
+                in_use.parameters.push_mut(context.scratch.copy_of(&table)?).address,
+                8,
+            )?;
         }
         list.launch(&mut kernel, grid, cooperative).map_err(|error| match Error::from(error) {
             general if general.code == Error::OUT_OF_MEMORY.code => refused(error),
@@ -287,6 +306,18 @@ impl<'a> Launch<'a> {
         inputs.any(|input| {
             input.offset == offset && snapshot::is_overwritten(input, self.shape.grid, self.values())
         })
+    }
+
+    /// Takes the addresses of the parameter block and of the grid's workspace, or zeros.
+    fn check_table(&self, parameters: u64, workspace: u64) -> Vec<u8> {
+        let Addresses { mailbox, mailbox_bytes, claim, .. } = self.addresses;
+        let lent = [
+            (parameters, self.parameters.len()),
+            (workspace, GRID_WORKSPACE_BYTES),
+            (mailbox.unwrap_or(0), mailbox_bytes),
+        ];
+        let lent = lent.into_iter().filter(|&(start, _)| start != 0);
+        check::table(&self.function, claim, lent.map(|(start, size)| start..start + size as u64)).to_bytes()
     }
 
     pub(super) fn label(&self) -> Label {

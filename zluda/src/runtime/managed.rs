@@ -46,7 +46,7 @@ pub fn allocate(context: &Context, size: usize) -> Result<u64> {
     if size == 0 {
         return Err(Error::INVALID_VALUE);
     }
-    let memory = memory::reclaiming(|| memory(context.device, size, 0))?;
+    let memory = memory::reclaiming(|| memory(context.device, super::check::with_gap(size), 0))?;
     Ok(memory::insert(context, memory.address(), size, Backing::Managed(memory), 0))
 }
 

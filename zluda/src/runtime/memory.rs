@@ -16,7 +16,7 @@ use super::location::{Access, Location};
 use super::managed::Hints;
 use super::pool::{self, Block};
 use super::virtual_memory::{self, Mapping};
-use super::{graph, marker, registration};
+use super::{check, graph, marker, registration};
 use crate::error::{Error, Result, require};
 use crate::ze;
 
@@ -173,6 +173,10 @@ pub(super) fn note_size(size: u64) {
     HAD_LARGE.fetch_or(size >= LARGE_ALLOCATION, Ordering::Relaxed);
 }
 
+pub(super) fn all() -> Vec<Arc<Allocation>> {
+    ALLOCATIONS.read().values().cloned().collect()
+}
+
 /// The allocation that holds `address`.
 pub fn find(address: u64) -> Option<Arc<Allocation>> {
     overlapping(address..address.checked_add(1)?)
@@ -258,7 +262,7 @@ pub fn allocate_device(context: &Context, size: usize) -> Result<u64> {
     if size == 0 {
         return Err(Error::INVALID_VALUE);
     }
-    let memory = reclaiming(|| context.device.allocate(size, 0))?;
+    let memory = reclaiming(|| context.device.allocate(check::with_gap(size), 0))?;
     Ok(insert(context, memory.address(), size, Backing::Device(memory), 0))
 }
 
@@ -266,7 +270,7 @@ pub fn allocate_pinned(context: &Context, size: usize, flags: u32) -> Result<u64
     if size == 0 {
         return Ok(0);
     }
-    let memory = ze::Memory::on_host(&context.device.ze, size)?;
+    let memory = ze::Memory::on_host(&context.device.ze, check::with_gap(size))?;
     Ok(insert(context, memory.address(), size, Backing::Pinned(memory), flags))
 }
 

@@ -7,6 +7,7 @@
 
 pub mod attribute;
 pub mod cache;
+pub mod check;
 pub mod clock;
 pub mod code;
 pub mod command;

@@ -16,7 +16,7 @@ pub struct ScratchPool {
 #[derive(Default)]
 struct State {
     /// By the logarithm of their size.
-    free: [Vec<HostMemory>; ScratchPool::LARGEST.ilog2() as usize + 1],
+    free: [Vec<HostMemory>; 32],
     lent_bytes: usize,
 }
 
@@ -34,7 +34,6 @@ impl ScratchPool {
         size <= Self::LARGEST && self.state.lock().lent_bytes + size <= Self::BUDGET
     }
 
-    /// Copies at most a mebibyte.
     pub fn copy_of(self: &Arc<Self>, bytes: &[u8]) -> Result<Scratch> {
         let size = bytes.len().next_power_of_two().max(Self::SMALLEST);
         let mut state = self.state.lock();

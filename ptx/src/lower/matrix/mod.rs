@@ -6,6 +6,7 @@ use super::float::ROUNDINGS;
 use super::operand::{immediate, is_signed, untyped};
 use super::{Instruction, Lowering, Result};
 use crate::Error;
+use crate::abi::check::Action;
 use crate::ir::{Arithmetic, Element, LINES, Matrix, Op, Product, QUAD, Rounding, Type, Value, Values};
 use crate::syntax::ast::ScalarType::{self, *};
 use crate::syntax::ast::{MatrixShape, Modifier, Operand, Spanned, Word};
@@ -81,6 +82,13 @@ impl Lowering<'_> {
         let transposed = instruction.flag(Word::Trans);
         let [destination, address] = instruction.operands()?;
         let address = self.shared_address(instruction, address)?;
+        if self.is_checked() {
+            const ROW_BYTES: u32 = 16;
+            let (lane, row) = (self.lane(), self.i32(ROW_BYTES));
+            let names_a_row = self.less(false, lane, u64::from(tiles) * u64::from(LINES));
+            let used = self.select(names_a_row, row, 0);
+            self.check_prefix(Action::Load, crate::ir::Space::Shared, address, ROW_BYTES, used)?;
+        }
         let results = self.perform(Matrix::Load { tiles, transposed }, &[address]);
         self.write_fragment(destination, &results)
     }

@@ -2,6 +2,7 @@
 //! another. A result of eight rows by more columns is computed as its transpose, since `mma` is 16 rows high.
 
 use super::*;
+use crate::abi::check::Action;
 use crate::ir::{Access, Binary, Builder};
 
 use crate::lower::float::{Format, read_lanes};
@@ -179,8 +180,11 @@ impl Lowering<'_> {
             let counts = place.map(|count| self.i32(count));
             advance(self, own, counts, steps)
         });
+        let pieces: Vec<_> = pieces.collect();
+        let action = if matrix == Word::D { Action::Store } else { Action::Load };
+        pieces.iter().try_for_each(|&address| self.check_access(action, space, address, piece.bytes()))?;
         let (access, registers) = (Access::weak(space), cut.registers(role, element));
-        Ok(Transfer { access, element, registers, pieces: pieces.collect(), piece })
+        Ok(Transfer { access, element, registers, pieces, piece })
     }
 
     fn multiply_fragments(&mut self, instruction: &mut Instruction) -> Result {

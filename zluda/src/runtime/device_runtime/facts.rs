@@ -9,6 +9,7 @@ use ptx::abi::device_runtime::Facts;
 use super::DeviceRuntime;
 use crate::error::Result;
 use crate::runtime::context::Context;
+use crate::runtime::memory::{self, Backing};
 use crate::runtime::{attribute, platform};
 
 impl DeviceRuntime {
@@ -30,8 +31,11 @@ impl DeviceRuntime {
                 .collect::<Result<_>>()?,
             errors: known.chain([(0, UNRECOGNIZED, UNRECOGNIZED)]).collect(),
         };
-        let memory = device.allocate(facts.to_bytes(0).len(), 0)?;
+        let size = facts.to_bytes(0).len();
+        let memory = device.allocate(size, 0)?;
         context.upload(memory.address(), &facts.to_bytes(memory.address()))?;
+        // Kernels can then read the names of errors.
+        memory::insert(context, memory.address(), size, Backing::Module, 0);
         Ok(stored.insert(memory).address())
     }
 }

@@ -56,7 +56,7 @@ impl Nursery {
             let staged = Arc::new(context.scratch.copy_of(&header.to_bytes())?);
             let transfer = Transfer::linear(self.address(), staged.address, Header::BYTES);
             self.lane.queue.submit(Command::Copy(transfer, Some(staged)))?;
-            self.lane.queue.submit(Command::Launch(launch.with_mailbox(self.address())))?;
+            self.lane.queue.submit(Command::Launch(launch.with_mailbox(self.address(), self.size)))?;
         }
         let mut bytes = self.read(Self::FIRST_READ)?;
         let counts = Counts::read(&bytes).ok_or(Error::UNKNOWN)?;

@@ -19,8 +19,8 @@ use super::device::{Device, Limits};
 use super::handle::Handle;
 use super::location::{Access, Grants, Location};
 use super::memory::{self, Allocation, Backing, Residence};
-use super::platform;
 use super::stream::Stream;
+use super::{check, platform};
 use crate::error::{Error, Result};
 
 /// What a pool's memory is.
@@ -130,7 +130,8 @@ impl Pool {
         if size >= 1 << 56 {
             return Err(Error::OUT_OF_MEMORY);
         }
-        let (device, padded) = (self.kind.device()?, size.next_multiple_of(Limits::PITCH_ALIGNMENT) as u64);
+        let (device, padded) =
+            (self.kind.device()?, check::with_gap(size).next_multiple_of(Limits::PITCH_ALIGNMENT) as u64);
         let mut state = self.state.lock();
         let start = self.find_room(&mut state, padded, stream)?;
         let piece = state.arena.gaps.take(start, padded);
@@ -277,6 +278,7 @@ impl Block {
         if let Some(stream) = stream {
             state.frees += 1;
             let marker = stream.mark(false)?;
+            check::allow_until(&marker, allocation);
             piece.after = Some(Free { progress: stream.lane.progress(), order: state.frees, marker });
         }
         memory::withdraw(allocation)?;
@@ -300,6 +302,7 @@ pub fn free_in_order(address: u64, stream: &Stream) -> Result {
         return block.free(&allocation, Some(stream));
     }
     let marker = stream.mark(false)?;
+    check::allow_until(&marker, &allocation);
     memory::withdraw(&allocation)?;
     registry::keep_until(marker, allocation);
     Ok(())
