@@ -13,6 +13,7 @@
 //! zluda_tests::main([case.under(Setup::EmulatedGpu), case]);
 //! ```
 
+pub mod api;
 pub mod arrays;
 pub mod conformance;
 pub mod cuda;

@@ -7,6 +7,7 @@
 //! lib/zluda/libze_cpu.so, opencl/            the CPU device
 //! lib/zluda/libzluda_audit.so, linker/       what `zluda run` puts under a program
 //! lib/zluda/lineinfo/                        and in front of its NVRTC and nvJitLink
+//! lib/zluda/selftest                         the cases of `zluda selftest`
 //! ```
 
 use std::fs::{self, File};
@@ -18,8 +19,17 @@ use xshell::cmd;
 
 use crate::tools;
 
-const PACKAGES: [&str; 8] =
-    ["zluda", "cudart", "cublas", "nvml", "ze_cpu", "zluda_inject", "zluda_audit", "zluda_lineinfo"];
+const PACKAGES: [&str; 9] = [
+    "zluda",
+    "cudart",
+    "cublas",
+    "nvml",
+    "ze_cpu",
+    "zluda_inject",
+    "zluda_audit",
+    "zluda_lineinfo",
+    "zluda_tests",
+];
 
 /// A library that stands in for one of NVIDIA's. rustc cannot give a `cdylib` versioned symbols, so these
 /// are static libraries that the C compiler links.
@@ -87,9 +97,10 @@ const STAND_INS: &[StandIn] = &[
 ];
 
 /// Cargo's outputs that are staged as they are, and their folders.
-const COPIES: [(&str, &str); 4] = [
+const COPIES: [(&str, &str); 5] = [
     ("zluda", "bin"),
     ("nvidia-smi", "lib/zluda/bin"),
+    ("selftest", "lib/zluda"),
     ("libze_cpu.so", "lib/zluda"),
     ("libzluda_audit.so", "lib/zluda"),
 ];
@@ -177,7 +188,7 @@ fn build_our_own(profile: Profile) -> Result<PathBuf> {
     let _lock = tools::cache::lock(&stage)?;
     for library in STAND_INS {
         // `c_api` gives each library this function, for `zluda doctor`.
-        let exports = &library.exports.replace("global:", "global: zludaImplements;");
+        let exports = &library.exports.replace("global:", "global: zludaImplements_*;");
         link(&StandIn { exports, ..*library }, &built, &stage.join("lib/zluda"), profile)?;
     }
     link_shims(&built, &stage.join("lib/zluda/lineinfo"), profile)?;

@@ -40,7 +40,7 @@ pub fn is_present(file: &[u8]) -> bool {
 }
 
 /// The modules in a file, each as the images that are linked to make it.
-fn images(file: &[u8]) -> Result<Vec<Vec<&[u8]>>, image::Error> {
+pub fn images(file: &[u8]) -> Result<Vec<Vec<&[u8]>>, image::Error> {
     if !image::is_host_program(file) {
         return Ok(vec![vec![file]]);
     }

@@ -4,9 +4,13 @@ mod cache;
 mod compile;
 mod device_code;
 mod doctor;
+mod driver;
 mod exec;
+mod linked;
 mod linker;
+mod precompile;
 mod run;
+mod selftest;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -39,6 +43,12 @@ enum Command {
     /// Say whether this machine, or a program, can work, and what to do if not
     #[command(after_help = doctor::EXAMPLES)]
     Doctor(doctor::Options),
+    /// Run the conformance cases on this machine's device, and write a report
+    #[command(after_help = selftest::EXAMPLES)]
+    Selftest(selftest::Options),
+    /// Compile all of a program's kernels into the cache
+    #[command(after_help = precompile::EXAMPLES)]
+    Precompile(precompile::Options),
     /// Translate the kernels in a file to SPIR-V
     #[command(after_help = compile::EXAMPLES)]
     Compile(compile::Options),
@@ -53,10 +63,13 @@ enum Command {
 fn main() -> ExitCode {
     let result = match linker::invoked_as() {
         Some(name) => linker::run(&name),
-        None if doctor::probe::is_this_process() => doctor::probe::run(),
+        None if driver::is_process(doctor::probe::NAME) => doctor::probe::run(),
+        None if driver::is_process(precompile::worker::NAME) => precompile::worker::run(),
         None => match Command::parse() {
             Command::Run(options) => run::run(&options),
             Command::Doctor(options) => doctor::run(&options),
+            Command::Selftest(options) => selftest::run(&options),
+            Command::Precompile(options) => precompile::run(&options),
             Command::Compile(options) => compile::run(&options),
             Command::Cache(options) => cache::run(&options),
             Command::Completions { shell } => completions(shell),

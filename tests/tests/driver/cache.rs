@@ -4,10 +4,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use zluda_tests::api::support::*;
 use zluda_tests::cuda::{Buffer, Module};
 use zluda_tests::{Case, Runner, Skip, case};
-
-use crate::support::*;
 
 pub fn cases() -> Vec<Case> {
     let judged = |name: &str, judge: fn(&Runner, &Path) -> Result<(), Skip>| {

@@ -4,12 +4,11 @@ use std::ptr::null_mut;
 use std::sync::mpsc;
 
 use cuda_sys::driver::*;
+use zluda_tests::api::managed::{MANAGED, managed};
+use zluda_tests::api::support::*;
+use zluda_tests::api::virtual_memory;
 use zluda_tests::cuda::{Buffer, Module, attribute};
 use zluda_tests::{Case, Setup, case, cu, get, ok};
-
-use crate::managed::{MANAGED, managed};
-use crate::support::*;
-use crate::virtual_memory;
 
 pub fn cases() -> Vec<Case> {
     ["dg2", "mtl", "bmg"]

@@ -4,9 +4,8 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
 use cuda_sys::driver::*;
+use zluda_tests::api::support::c_path;
 use zluda_tests::{Case, case, cu, fails, get, ok};
-
-use crate::support::c_path;
 
 pub fn cases() -> Vec<Case> {
     vec![

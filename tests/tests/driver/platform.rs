@@ -5,10 +5,9 @@ use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::CUdriverProcAddressQueryResult as Found;
 use cuda_sys::driver::*;
+use zluda_tests::api::support::{assert_runs, kernel};
 use zluda_tests::cuda::{Buffer, Module, attribute, context};
 use zluda_tests::{Case, case, environment, fails, get, ok};
-
-use crate::support::{assert_runs, kernel};
 
 pub fn cases() -> Vec<Case> {
     let no_device = |name: &str| Case::new(format!("platform::{name}"), has_no_device);
@@ -119,7 +118,7 @@ fn bad_overrides_are_ignored() {
 }
 
 fn exported(symbol: &CStr) -> *mut c_void {
-    let path = crate::support::c_path(&environment::libcuda().unwrap());
+    let path = zluda_tests::api::support::c_path(&environment::libcuda().unwrap());
     // SAFETY: both are C strings, and the library is loaded already.
     unsafe { libc::dlsym(libc::dlopen(path.as_ptr(), libc::RTLD_NOW), symbol.as_ptr()) }
 }

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, process, thread};
 
+use zluda_tests::api::support::*;
 use zluda_tests::cuda::{Buffer, Kernel, Module};
 use zluda_tests::{Case, Runner, Setup, Skip, case, ok};
 
 use crate::spy::{self, Spy};
-use crate::support::*;
 
 const GENERAL: &str = "compiled kernel `churn` for blocks of 32x1x1 (";
 const VERSION: &str =

@@ -3,10 +3,9 @@
 use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use zluda_tests::api::support::c_path;
 use zluda_tests::product::output;
 use zluda_tests::{environment, or_skip};
-
-use crate::support::c_path;
 
 #[repr(transparent)]
 pub struct Count(AtomicI32);

@@ -2,10 +2,9 @@
 
 use std::ptr::null_mut;
 
+use zluda_tests::api::support::*;
 use zluda_tests::cuda::{Buffer, Module};
 use zluda_tests::{Case, Setup, case, ok};
-
-use crate::support::*;
 
 pub fn cases() -> Vec<Case> {
     let case = case!(a_reset_leaks_nothing).env("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1").judged_by(|runner| {

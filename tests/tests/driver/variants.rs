@@ -3,12 +3,12 @@
 use std::fs;
 
 use cuda_sys::driver::CUresult;
+use zluda_tests::api::support::*;
 use zluda_tests::conformance::HEADER;
 use zluda_tests::cuda::{Buffer, Module, read};
 use zluda_tests::{Case, Setup, case, get, ok};
 
 use crate::spy;
-use crate::support::*;
 
 pub fn cases() -> Vec<Case> {
     // A dump makes each kernel compile, whatever other cases have cached.

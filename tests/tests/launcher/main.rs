@@ -6,6 +6,7 @@ mod doctor;
 mod installing;
 mod loading;
 mod observing;
+mod preparing;
 mod unrelated;
 
 use std::path::PathBuf;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
             installing::cases(),
             observing::cases(),
             loading::cases(),
+            preparing::cases(),
             unrelated::cases(),
         ]
         .concat(),

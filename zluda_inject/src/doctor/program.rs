@@ -1,15 +1,15 @@
 //! A program and the libraries that it is linked to.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cuda_sys::foreign::{self, Kind};
 use memchr::memmem;
 use ptx::image;
 
 use super::imports::{self, Implemented};
 use super::{Report, kernels};
+use crate::linked::{dependencies, locate, read};
 use crate::run;
 
 /// NVIDIA's runtime, and nothing that merely calls it, holds the driver's name and this description of an error.
@@ -20,8 +20,7 @@ const SIGNS_OF_THE_RUNTIME: [&str; 2] =
 const COMPILERS: [&str; 3] = ["libnvrtc", "libnvJitLink", "libnvvm"];
 
 pub fn examine(program: &Path, report: &mut Report) -> Result<()> {
-    let on_path = || which::which(program).ok().filter(|_| !program.exists());
-    let program = &on_path().unwrap_or_else(|| program.into());
+    let program = &locate(program);
     let (name, bytes) = (program.display().to_string(), read(program)?);
     if bytes.starts_with(b"#!") {
         report.note(format_args!("{name} is a script; name the program or library that holds its CUDA code"));
@@ -65,26 +64,6 @@ pub fn examine(program: &Path, report: &mut Report) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn read(file: &Path) -> Result<Vec<u8>> {
-    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
-}
-
-/// Each library that the loader would bring in under `zluda run`, and where it finds it. No code of theirs runs.
-fn dependencies(program: &Path) -> Result<Vec<(String, Option<PathBuf>)>> {
-    let mut ldd = run::on_our_libraries("ldd".as_ref(), true)?;
-    let listing =
-        ldd.arg(std::path::absolute(program)?).env("LC_ALL", "C").output().context("cannot run ldd")?;
-    let dependency = |line: &str| {
-        // One that the audit library has redirected is listed by its path alone.
-        let (name, place) =
-            line.trim().split_once(" => ").or(line.trim().starts_with('/').then(|| ("", line.trim())))?;
-        let path = place.rsplit_once(" (0x").map(|(path, _)| PathBuf::from(path));
-        let file = path.as_ref().and_then(|path| path.file_name()?.to_str()).filter(|_| name.is_empty());
-        Some((file.unwrap_or(name).into(), path))
-    };
-    Ok(String::from_utf8_lossy(&listing.stdout).lines().filter_map(dependency).collect())
 }
 
 /// Reports one of NVIDIA's libraries that cannot work, and returns whether this is one.

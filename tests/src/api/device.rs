@@ -3,10 +3,10 @@
 use std::ffi::CStr;
 
 use cuda_sys::driver::CUdevice_attribute as A;
-use zluda_tests::cuda::{Buffer, attribute};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::support::kernel;
+use super::support::kernel;
+use crate::cuda::{Buffer, attribute};
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![case!(has_an_identity), case!(has_every_attribute), case!(its_largest_block_runs)]

@@ -5,10 +5,10 @@ use std::ptr::null_mut;
 
 use cuda_sys::driver::CUfunction_attribute as F;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, Kernel, Module, attribute};
-use zluda_tests::{Case, case, cu, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Buffer, Kernel, Module, attribute};
+use crate::{Case, case, cu, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![

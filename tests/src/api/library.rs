@@ -3,10 +3,10 @@
 use std::ptr::null_mut;
 
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Kernel, Module, c_string, context, read};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Kernel, Module, c_string, context, read};
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -61,7 +61,8 @@ fn a_function_overrides_its_kernel() {
 
 fn files_load_and_list_their_kernels() {
     context();
-    let (path, none) = (c_path(&zluda_tests::environment::program("driver/kernels.ptx")), null_mut());
+    let file = kernels_file();
+    let (path, none) = (c_path(file.path()), null_mut());
     let library =
         get!(|out| cuLibraryLoadFromFile(out, path.as_ptr(), null_mut(), none, 0, null_mut(), none, 0));
     let mut kernels = vec![null_mut(); get!(|count| cuLibraryGetKernelCount(count, library)) as usize];

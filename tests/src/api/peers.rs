@@ -5,13 +5,13 @@ use std::ptr::null_mut;
 
 use cuda_sys::driver::CUdevice_attribute as A;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, attribute, context, read};
-use zluda_tests::{Case, Skip, case, cu, fails, get, ok, or_skip};
 
-use crate::managed::{managed, on_host};
-use crate::memory::{free_bytes, on_device};
-use crate::support::*;
-use crate::{pool, virtual_memory};
+use super::managed::{managed, on_host};
+use super::memory::{free_bytes, on_device};
+use super::support::*;
+use super::{pool, virtual_memory};
+use crate::cuda::{Buffer, attribute, context, read};
+use crate::{Case, Skip, case, cu, fails, get, ok, or_skip};
 
 pub fn cases() -> Vec<Case> {
     let either_way = |case: Case| {
@@ -67,7 +67,7 @@ fn devices_have_their_own_identity_and_memory() {
     let far = within(second, || Buffer::<u8>::zeroed(4096));
     assert_eq!([free_bytes(), within(second, free_bytes)], [before[0], before[1] - 4096]);
     assert_eq!(
-        crate::memory::pointer_attribute(
+        super::memory::pointer_attribute(
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
             far.address
         ),

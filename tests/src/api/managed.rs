@@ -7,11 +7,11 @@ use cuda_sys::driver::CUmem_range_attribute as R;
 use cuda_sys::driver::CUmemcpySrcAccessOrder as Order;
 use cuda_sys::driver::CUpointer_attribute as P;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, Module, attribute, c_string, context, read};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::memory::{HOST, on_device, pointer_attribute};
-use crate::support::*;
+use super::memory::{HOST, on_device, pointer_attribute};
+use super::support::*;
+use crate::cuda::{Buffer, Module, attribute, c_string, context, read};
+use crate::{Case, case, fails, get, ok};
 
 pub const MANAGED: &str = include_str!("../../programs/driver/managed.ptx");
 

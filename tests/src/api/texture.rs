@@ -5,11 +5,11 @@ use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::CUarray_format as F;
 use cuda_sys::driver::*;
-use zluda_tests::arrays::*;
-use zluda_tests::cuda::{Buffer, Module, context};
-use zluda_tests::{Case, Setup, case, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::arrays::*;
+use crate::cuda::{Buffer, Module, context};
+use crate::{Case, Setup, case, fails, get, ok};
 
 const TEXTURES: &str = include_str!("../../programs/driver/textures.ptx");
 const FLOAT: F = F::CU_AD_FORMAT_FLOAT;

@@ -4,10 +4,10 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, Kernel, Module, context};
-use zluda_tests::{Case, case, fails, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Buffer, Kernel, Module, context};
+use crate::{Case, case, fails, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![

@@ -3,10 +3,10 @@
 use std::ptr::null_mut;
 
 use cuda_sys::driver::*;
-use zluda_tests::cuda::context;
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::context;
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![

@@ -6,11 +6,11 @@ use std::ptr::{null_mut, without_provenance_mut};
 
 use cuda_sys::driver::CUjitInputType as Input;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, Module, context};
-use zluda_tests::product::{nvcc, output};
-use zluda_tests::{Case, case, cu, environment, fails, get, ok, or_skip};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Buffer, Module, context};
+use crate::product::{nvcc, output};
+use crate::{Case, case, cu, environment, fails, get, ok, or_skip};
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -50,7 +50,8 @@ fn modules_call_each_other() {
     let callee = fatbin("compute_80", &format!("{HEADER}{CALLEE}"));
     assert_eq!(add_ptx(state, CALLER), CUresult::CUDA_SUCCESS);
     assert_eq!(add(state, Input::CU_JIT_INPUT_FATBINARY, &callee), CUresult::CUDA_SUCCESS);
-    let file = c_path(&environment::program("driver/kernels.ptx"));
+    let kernels = kernels_file();
+    let file = c_path(kernels.path());
     ok!(cuLinkAddFile_v2(state, Input::CU_JIT_INPUT_PTX, file.as_ptr(), 0, null_mut(), null_mut()));
     let mut size = 0;
     let image = get!(|image| cuLinkComplete(state, image, &mut size));

@@ -4,10 +4,10 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Module, context, read};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Module, context, read};
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -52,7 +52,8 @@ fn each_module_has_its_own_variables() {
 
 fn files_load() {
     context();
-    let path = c_path(&zluda_tests::environment::program("driver/kernels.ptx"));
+    let file = kernels_file();
+    let path = c_path(file.path());
     let module = Module(get!(|module| cuModuleLoad(module, path.as_ptr())));
     assert_runs(module.kernel("affine"));
     fails!(FILE_NOT_FOUND, cuModuleLoad(&mut null_mut(), c"/nonexistent.ptx".as_ptr()));

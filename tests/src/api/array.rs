@@ -4,11 +4,11 @@ use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::CUarray_format as F;
 use cuda_sys::driver::*;
-use zluda_tests::arrays::{array, contents, descriptor, fill};
-use zluda_tests::cuda::{Buffer, attribute, context};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::arrays::{array, contents, descriptor, fill};
+use crate::cuda::{Buffer, attribute, context};
+use crate::{Case, case, fails, get, ok};
 
 const ARRAY: CUmemorytype = CUmemorytype::CU_MEMORYTYPE_ARRAY;
 const SHORT: F = F::CU_AD_FORMAT_UNSIGNED_INT16;

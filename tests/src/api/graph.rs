@@ -4,10 +4,10 @@ use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::{CUgraphNodeType as Type, *};
-use zluda_tests::cuda::{Buffer, Kernel, Module, context};
-use zluda_tests::{Case, Setup, case, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Buffer, Kernel, Module, context};
+use crate::{Case, Setup, case, fails, get, ok};
 
 const CONDITIONAL: &str = include_str!("../../programs/driver/conditional.ptx");
 
@@ -30,16 +30,16 @@ pub fn dry_runs() -> Vec<Case> {
         .into()
 }
 
-pub fn new_graph() -> CUgraph {
+pub(super) fn new_graph() -> CUgraph {
     context();
     get!(|graph| cuGraphCreate(graph, 0))
 }
 
-pub fn instantiate(graph: CUgraph) -> CUgraphExec {
+pub(super) fn instantiate(graph: CUgraph) -> CUgraphExec {
     get!(|exec| cuGraphInstantiateWithFlags(exec, graph, 0))
 }
 
-pub fn run(exec: CUgraphExec) {
+pub(super) fn run(exec: CUgraphExec) {
     ok!(cuGraphLaunch(exec, null_mut()));
     ok!(cuStreamSynchronize(null_mut()));
 }

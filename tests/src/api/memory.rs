@@ -5,11 +5,11 @@ use std::ptr::null_mut;
 
 use cuda_sys::driver::CUpointer_attribute as P;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, context, read};
-use zluda_tests::{Case, Skip, case, fails, get, ok, or_skip};
 
-use crate::support::*;
-use crate::virtual_memory;
+use super::support::*;
+use super::virtual_memory;
+use crate::cuda::{Buffer, context, read};
+use crate::{Case, Skip, case, fails, get, ok, or_skip};
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -94,7 +94,7 @@ fn large(allocate: impl FnOnce() -> CUdeviceptr) -> CUdeviceptr {
 }
 
 fn every_kind_of_memory_can_pass_4_gib() {
-    ok!(cuMemFree_v2(large(|| crate::managed::managed(LARGE))));
+    ok!(cuMemFree_v2(large(|| super::managed::managed(LARGE))));
     ok!(cuMemFree_v2(large(|| get!(|address| cuMemAllocAsync(address, LARGE, null_mut())))));
     ok!(cuCtxSynchronize());
     large(|| {

@@ -3,11 +3,11 @@
 use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::{CUstreamBatchMemOpType as Type, CUstreamWaitValue_flags as Test, *};
-use zluda_tests::cuda::Buffer;
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::graph::{instantiate, new_graph, run};
-use crate::support::*;
+use super::graph::{instantiate, new_graph, run};
+use super::support::*;
+use crate::cuda::Buffer;
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![

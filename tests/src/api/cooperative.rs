@@ -3,11 +3,11 @@
 use std::ptr::null_mut;
 
 use cuda_sys::driver::{CUdevice_attribute as A, CUlaunchAttributeID as Id, *};
-use zluda_tests::cuda::{Buffer, Kernel, Module, attribute};
-use zluda_tests::{Case, Setup, case, cu, fails, get, ok};
 
-use crate::launch::occupancy_follows_the_limits;
-use crate::support::*;
+use super::launch::occupancy_follows_the_limits;
+use super::support::*;
+use crate::cuda::{Buffer, Kernel, Module, attribute};
+use crate::{Case, Setup, case, cu, fails, get, ok};
 
 const PTX: &str = include_str!("../../programs/driver/cooperative.ptx");
 

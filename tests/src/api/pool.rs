@@ -4,11 +4,11 @@ use std::ptr::{null, null_mut};
 
 use cuda_sys::driver::CUmemPool_attribute as A;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{attribute, context, read};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::memory::{HOST, free_bytes, on_device, pointer_attribute};
-use crate::support::*;
+use super::memory::{HOST, free_bytes, on_device, pointer_attribute};
+use super::support::*;
+use crate::cuda::{attribute, context, read};
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -261,7 +261,7 @@ fn pools_can_be_on_the_host_or_managed() {
         let flags = CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         ok!(cuMemPoolSetAccess(pool, &CUmemAccessDesc { location: on_device(0), flags }, 1));
         assert_eq!(get!(|access| cuMemPoolGetAccess(access, pool, &mut on_device(0))), flags);
-        let words = crate::managed::on_host(allocate(pool, 4, null_mut()), 1);
+        let words = super::managed::on_host(allocate(pool, 4, null_mut()), 1);
         words[0] = 4;
         kernel("affine").run(1, 1, &[&address(words), &2u32, &1u32]);
         assert_eq!(words, [9]);

@@ -3,10 +3,10 @@
 use std::ptr::{null_mut, without_provenance_mut};
 
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, context};
-use zluda_tests::{Case, case, cu, fails, get, ok};
 
-use crate::support::*;
+use super::support::*;
+use crate::cuda::{Buffer, context};
+use crate::{Case, case, cu, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![

@@ -6,8 +6,9 @@ use std::process::Command;
 use std::sync::mpsc::{self, Sender};
 
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{Buffer, Kernel, Module, context};
-use zluda_tests::{environment, get, ok, or_skip, process};
+
+use crate::cuda::{Buffer, Kernel, Module, context};
+use crate::{environment, get, ok, or_skip, process};
 
 pub const KERNELS: &str = include_str!("../../programs/driver/kernels.ptx");
 pub const OUTPUT: &str = include_str!("../../programs/driver/output.ptx");
@@ -56,6 +57,7 @@ pub fn address<T>(items: &[T]) -> CUdeviceptr {
     items.as_ptr() as CUdeviceptr
 }
 
+#[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the driver looks handles up")]
 pub fn host_function(stream: CUstream, function: impl FnOnce() + Send + 'static) {
     type Boxed = Box<dyn FnOnce()>;
     unsafe extern "C" fn call(data: *mut c_void) {
@@ -92,6 +94,13 @@ pub fn fatbin(code: &str, ptx: &str) -> Vec<u8> {
     toolkit_output("nvcc", &["-fatbin", "-arch=compute_80", "-code", code, "in.ptx", "-o", "out"], ptx)
 }
 
+/// [`KERNELS`] in a file.
+pub fn kernels_file() -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, KERNELS).unwrap();
+    file
+}
+
 pub fn c_path(path: &Path) -> std::ffi::CString {
-    zluda_tests::cuda::c_string(path.to_str().unwrap())
+    crate::cuda::c_string(path.to_str().unwrap())
 }

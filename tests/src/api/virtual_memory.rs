@@ -5,11 +5,11 @@ use std::ffi::c_void;
 use cuda_sys::driver::CUmemAccess_flags as Access;
 use cuda_sys::driver::CUpointer_attribute as P;
 use cuda_sys::driver::*;
-use zluda_tests::cuda::{attribute, context, read};
-use zluda_tests::{Case, case, fails, get, ok};
 
-use crate::memory::{free_bytes, on_device, pointer_attribute};
-use crate::support::*;
+use super::memory::{free_bytes, on_device, pointer_attribute};
+use super::support::*;
+use crate::cuda::{attribute, context, read};
+use crate::{Case, case, fails, get, ok};
 
 pub fn cases() -> Vec<Case> {
     vec![
