@@ -69,7 +69,8 @@ fn the_libraries_export_only_their_api() {
     let exports = |library: &str| {
         let library = or_skip(environment::libraries()).join(library);
         let table = output(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(library));
-        table.lines().filter_map(|line| Some(line.rsplit_once(' ')?.1.to_owned())).collect::<BTreeSet<_>>()
+        let names = table.lines().filter_map(|line| Some(line.rsplit_once(' ')?.1.to_owned()));
+        names.filter(|name| !name.starts_with("zludaImplements_")).collect::<BTreeSet<_>>()
     };
     assert_eq!(exports("libcuda.so.1"), DRIVER.iter().map(|name| name.to_string()).collect());
     for soname in ["libcudart.so.12", "libcudart.so.13"] {

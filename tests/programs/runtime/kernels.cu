@@ -109,11 +109,12 @@ CASE(kernel_attributes_and_occupancy) {
   OK(cudaFuncGetParamInfo(add_kernel, 1, &offset, &size));
   CHECK(offset == 8 && size == 4);
   int blocks, threads;
-  OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add, 128, 0));
+  OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, add_kernel, 128, 0));
   CHECK(blocks > 0);
-  OK(cudaOccupancyAvailableDynamicSMemPerBlock(&size, add_kernel, 4, 128));
+  int most = blocks;
+  OK(cudaOccupancyAvailableDynamicSMemPerBlock(&size, add_kernel, most, 128));
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks, add, 128, size, cudaOccupancyDefault));
-  CHECK(size > 0 && blocks >= 4);
+  CHECK(size > 0 && blocks == most);
   OK(cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, reverse));
   CHECK(blocks > 0 && threads > 0 && threads <= 64);
 }

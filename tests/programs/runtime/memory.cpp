@@ -58,7 +58,8 @@ CASE(pitched_memory) {
   CHECK(pitch >= 5 && pitch % 16 == 0);
   Bytes source = counting(15), target(15);
   OK(cudaMemcpy2D(rows, pitch, source.data(), 5, 5, 3, cudaMemcpyHostToDevice));
-  OK(cudaMemset2D(rows + pitch + 1, pitch, 0x100, 2, 2));
+  OK(cudaMemset2D(rows + pitch + 1, pitch, 0x100, 1, 2));
+  OK(cudaMemset2DAsync(rows + pitch + 2, pitch, 0, 1, 2));
   OK(cudaMemcpy2DAsync(target.data(), 5, rows, pitch, 5, 3, cudaMemcpyDefault));
   OK(cudaDeviceSynchronize());
   CHECK((target == Bytes{1, 2, 3, 4, 5, 6, 0, 0, 9, 10, 11, 0, 0, 14, 15}));

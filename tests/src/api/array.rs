@@ -84,7 +84,8 @@ fn boxes_copy_only_their_own_texels() {
         Depth: 2,
         ..Default::default()
     };
-    ok!(cuMemcpy3DPeerAsync(&copy, blocking_stream()));
+    ok!(cuMemcpy3DPeer(&CUDA_MEMCPY3D_PEER { Depth: 1, ..copy }));
+    ok!(cuMemcpy3DPeerAsync(&CUDA_MEMCPY3D_PEER { srcZ: 2, dstZ: 3, Depth: 1, ..copy }, blocking_stream()));
     let wanted = |index: usize| match (index % 18, index / 18 % 3, index / 54) {
         (x @ 10.., y @ 1.., z @ 2..) => (1 + (z - 1) * 40 + (y + 1) * 10 + x - 8) as u8,
         _ => 0,

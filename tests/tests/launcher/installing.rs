@@ -81,7 +81,9 @@ fn the_wheel_and_the_tarball_run_programs() {
     let contents = output(here("python3").args(["-m", "zipfile", "--list"]).arg(&wheel))
         + &output(here("tar").arg("-xvf").arg(tarball));
     assert!(
-        !["libintelocl", "libtbb", "opencl/", "libnvrtc.so"].iter().any(|part| contents.contains(part)),
+        !["libintelocl", "libtbb", "opencl/", "libimf", "libnvrtc-builtins"]
+            .iter()
+            .any(|part| contents.contains(part)),
         "{contents}"
     );
 

@@ -28,8 +28,9 @@ fn every_symbol_is_exported() {
         let theirs = symbols(&package.join(format!("lib/stubs/lib{name}.so")));
         let ours = symbols(&or_skip(environment::libraries()).join(format!("lib{name}.so.{major}")));
         assert!(theirs.len() > 50 && theirs.is_subset(&ours), "{name} lacks {:?}", &theirs - &ours);
-        let is_api =
-            |symbol: &String| ["cublas", "libcublas", "nvml"].iter().any(|start| symbol.starts_with(start));
+        let is_api = |symbol: &String| {
+            ["cublas", "libcublas", "nvml", "zludaImplements_"].iter().any(|start| symbol.starts_with(start))
+        };
         assert!(ours.iter().all(|symbol| is_api(symbol) && !symbol.contains("_release")), "{ours:?}");
     }
 }
