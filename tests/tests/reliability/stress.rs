@@ -114,11 +114,12 @@ fn sixteen_threads() {
         });
     }
     let (warm, last) = (history[WARMING_PHASES - 1], history[history.len() - 1]);
-    println!("{} rounds; in KiB, {warm:?} once warm and {last:?} at the end", ROUNDS.load(Ordering::Relaxed));
-    assert!(
-        last.allocated < warm.allocated + (2 << 10) && last.resident < warm.resident + (32 << 10),
-        "{history:?}"
-    );
+    let rounds = ROUNDS.load(Ordering::Relaxed);
+    println!("{rounds} rounds; in KiB, {warm:?} once warm and {last:?} at the end");
+    // Intel's runtime keeps a little of each round, and each module leaves an exit handler.
+    let allowance = (2 << 10) + rounds / 2;
+    assert!(last.allocated < warm.allocated + allowance, "{history:?}");
+    assert!(last.resident < warm.resident + allowance + (32 << 10), "{history:?}");
 }
 
 fn children_of_a_busy_parent_get_errors() {
