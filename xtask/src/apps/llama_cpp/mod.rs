@@ -15,7 +15,7 @@ pub const APPLICATION: Application = Application { name: "llama.cpp", check, sli
 
 const PACKAGES: Tool = Tool {
     name: "llama-cpp",
-    source: Source::CondaForge(&["llama.cpp 7880 cuda129_heccb243_0"]),
+    source: Source::CondaForge(&["llama.cpp ==7880 cuda129_heccb243_0"]),
     commands: Commands::NONE,
 };
 
