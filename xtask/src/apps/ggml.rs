@@ -27,7 +27,7 @@ const SAMPLE: usize = 4;
 const LARGER_SAMPLES: [(&str, usize); 2] = [("MUL_MAT", 20), ("FLASH_ATTN_EXT", 6)];
 /// Cases with a larger dimension need many gigabytes.
 const LARGEST_DIMENSION: u64 = 1 << 21;
-const SECONDS_FOR_AN_OPERATION: u32 = 1800;
+const SECONDS_FOR_AN_OPERATION: u32 = 240;
 const NEEDED_PERCENT: usize = 99;
 
 fn check(trial: &Trial) -> Result<Report> {
@@ -83,7 +83,8 @@ fn check(trial: &Trial) -> Result<Report> {
             "At capability 8.6 the back end supports {all} distinct cases of {} operations, and compiling their kernels\n\
              would take hours. The sample has, of each operation, the {SAMPLE} cases whose names have the lowest BLAKE3\n\
              hashes, but {larger}. It has no fused operations, and no\n\
-             dimension over {LARGEST_DIMENSION}. A crash or a time-out counts as a failure.\n{failures}",
+             dimension over {LARGEST_DIMENSION}. A crash counts as a failure, and so does a case that is left\n\
+             after its operation has run for {SECONDS_FOR_AN_OPERATION} seconds.\n{failures}",
             supported.len()
         ),
     })

@@ -42,13 +42,15 @@ const MODES: [(u32, &str); 10] = [
     (22000, "WPA"),
 ];
 
+const NOTES: &str = "\
+It needs `libnvrtc.so` on the library path. Its hardware monitor finds no sensors, and says so.
+On sha512crypt, Intel's CPU compiler was stopped after it had taken 4.7 GB and nearly three minutes of a core.";
+
 fn check(trial: &Trial) -> Result<Report> {
     Ok(Report {
         build: Packages::fetch(PACKAGES)?.describe("hashcat")? + ", with NVRTC 12.4",
         rows: MODES.iter().map(|&(mode, name)| row(trial, mode, name)).collect::<Result<_>>()?,
-        notes:
-            "It needs `libnvrtc.so` on the library path. Its hardware monitor finds no sensors, and says so."
-                .into(),
+        notes: NOTES.into(),
     })
 }
 
