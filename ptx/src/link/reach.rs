@@ -7,6 +7,9 @@ use super::{Function, FunctionId, Program, Storage, Symbol, Variable, VariableId
 use crate::syntax::ast::StateSpace;
 use crate::{Error, Source};
 
+/// The routine of ours that reads the grid's workspace.
+const GRID_HANDLE: &str = "cudaCGGetIntrinsicHandle";
+
 /// The memory that a kernel and the functions that it can call declare or name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Resources {
@@ -79,7 +82,7 @@ impl Program {
         let reached = self.reachable(kernel)?;
         let uses = reached.iter().flat_map(|(_, summary)| &summary.uses);
         let variables: BTreeSet<_> = uses.filter_map(|symbol| symbol.variable()).collect();
-        let grid_workspace = reached.iter().any(|(_, summary)| summary.reads_grid_workspace);
+        let grid_workspace = reached.iter().any(|&(id, summary)| summary.reads_grid_workspace || self[id].name == GRID_HANDLE);
         let mut resources = Resources { grid_workspace, ..Resources::default() };
         for &Variable { space, storage, size, align, .. } in variables.into_iter().map(|id| &self[id]) {
             if matches!(storage, Storage::Data | Storage::Shared | Storage::Local) {

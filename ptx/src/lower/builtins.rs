@@ -14,6 +14,7 @@ const SOURCES: &[(&str, &str)] = &[
     ("device_launch.ptx", include_str!("../builtins/device_launch.ptx")),
     ("device_query.ptx", include_str!("../builtins/device_query.ptx")),
     ("graph.ptx", include_str!("../builtins/graph.ptx")),
+    ("grid.ptx", include_str!("../builtins/grid.ptx")),
     ("heap.ptx", include_str!("../builtins/heap.ptx")),
     ("output.ptx", include_str!("../builtins/output.ptx")),
     ("surface.ptx", include_str!("../builtins/surface.ptx")),

@@ -16,6 +16,19 @@ __global__ void mirror(int *values, int rounds) {
   }
 }
 
+// The same through the device runtime, as Numba does it.
+__global__ void mirror_by_handle(int *values, int rounds) {
+  cg::grid_group grid = cg::this_grid();
+  unsigned long long handle = cudaCGGetIntrinsicHandle(cudaCGScopeGrid);
+  int rank = grid.thread_rank();
+  for (int round = 0; round < rounds; round++) {
+    int other = values[grid.size() - 1 - rank];
+    cudaCGSynchronize(handle, 0);
+    values[rank] = other + rank;
+    round % 2 ? grid.sync() : (void)cudaCGSynchronize(handle, 0);
+  }
+}
+
 __global__ void ask_validity(int *is_valid) { *is_valid = cg::this_grid().is_valid(); }
 
 static int resident_blocks(int threads) {
@@ -35,9 +48,10 @@ CASE(a_grid_synchronises) {
   attribute.val.cooperative = 1;
   cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), 0, 0, &attribute, 1};
   OK(cudaLaunchKernelEx(&config, mirror, values, 2));
+  OK(cudaLaunchKernelEx(&config, mirror_by_handle, values, 4));
 
   std::vector<int> expected(size);
-  for (int round = 0; round < 7; round++) {
+  for (int round = 0; round < 11; round++) {
     expected = {expected.rbegin(), expected.rend()};
     for (int rank = 0; rank < size; rank++) expected[rank] += rank;
   }
