@@ -82,7 +82,8 @@ impl Program {
         let reached = self.reachable(kernel)?;
         let uses = reached.iter().flat_map(|(_, summary)| &summary.uses);
         let variables: BTreeSet<_> = uses.filter_map(|symbol| symbol.variable()).collect();
-        let grid_workspace = reached.iter().any(|&(id, summary)| summary.reads_grid_workspace || self[id].name == GRID_HANDLE);
+        let grid_workspace =
+            reached.iter().any(|&(id, summary)| summary.reads_grid_workspace || self[id].name == GRID_HANDLE);
         let mut resources = Resources { grid_workspace, ..Resources::default() };
         for &Variable { space, storage, size, align, .. } in variables.into_iter().map(|id| &self[id]) {
             if matches!(storage, Storage::Data | Storage::Shared | Storage::Local) {

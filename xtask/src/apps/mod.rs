@@ -7,9 +7,13 @@ mod page;
 mod trial;
 
 mod cuda_python;
+mod cudarc;
 mod ggml;
 mod hashcat;
 mod llama_cpp;
+mod numba_cuda;
+mod tinygrad;
+mod triton;
 
 use anyhow::{Context, Result, ensure};
 
@@ -25,7 +29,11 @@ const APPLICATIONS: &[Application] = &[
     ggml::APPLICATION,
     hashcat::APPLICATION,
     // Python and Rust
+    numba_cuda::APPLICATION,
+    triton::APPLICATION,
+    tinygrad::APPLICATION,
     cuda_python::APPLICATION,
+    cudarc::APPLICATION,
 ];
 
 #[derive(clap::Args, Default)]

@@ -2,11 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use xshell::cmd;
 
 use super::Row;
 
@@ -37,13 +39,20 @@ impl Trial {
         command
     }
 
-    /// `zluda run python3 xtask/apps/SCRIPT`, with the `packages` of a tool.
+    /// `zluda run python3 xtask/apps/SCRIPT`, in a virtual environment that has only the `packages` of a tool.
     pub fn python(&self, seconds: u32, packages: &Path, script: &str) -> Result<Command> {
-        // The `python3` on the path may be a wrapper that is slow, or needs the user's home.
-        let sh = crate::shell()?;
-        let python = xshell::cmd!(sh, "python3 -c 'import sys; print(sys.executable)'").read()?;
+        // `PYTHONPATH` would not do: wheels look for each other's libraries in `site-packages`.
+        let environment = self.folder.join(packages.file_name().context("the packages have no folder")?);
+        let python = environment.join("bin/python3");
+        if !python.exists() {
+            let sh = crate::shell()?;
+            cmd!(sh, "python3 -m venv --without-pip {environment}").quiet().run()?;
+            let site = cmd!(sh, "{python} -c 'import site; print(site.getsitepackages()[0])'").read()?;
+            sh.remove_path(&site)?;
+            symlink(packages, site)?;
+        }
         let mut command = self.command(seconds, python);
-        command.arg(crate::checkout().join("xtask/apps").join(script)).env("PYTHONPATH", packages);
+        command.arg(crate::checkout().join("xtask/apps").join(script));
         Ok(command)
     }
 
