@@ -24,6 +24,7 @@ mod recursion;
 mod reductions;
 mod remainders;
 mod resolve_spaces;
+mod shifted_index;
 mod simplify;
 mod simplify_cfg;
 mod strides;
@@ -102,6 +103,8 @@ pub fn run(
             strides::run(routine, shape, options.small_allocations);
         }
         after("strides", module)?;
+        for_each_function(module, shifted_index::run);
+        after("shifted_index", module)?;
     }
     Ok(shape)
 }

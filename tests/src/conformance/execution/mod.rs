@@ -5,6 +5,7 @@ mod barriers;
 mod divergence;
 mod networks;
 mod shapes;
+mod shifted_index;
 mod unrolled;
 mod waiting;
 mod warps;
@@ -26,6 +27,7 @@ pub fn cases() -> Vec<Case> {
         divergence::cases(),
         networks::cases(),
         shapes::cases(),
+        shifted_index::cases(),
         unrolled::cases(),
         waiting::cases(),
         warps::cases(),
