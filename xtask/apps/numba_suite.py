@@ -20,20 +20,23 @@ PYTEST_ENDED = (0, 1, 5)
 NOT_OURS = {
     "Need several GPUs": r"more than 1 gpus|multiple GPUs|two GPUs|two d\w+ (CCs|compute capabilities)",
     "Need capability 8.9 or later": r"FP8 is not supported|cc >= 9|CC 9",
-    "Need test binaries or tools that the wheels lack": r"binaries|TEST_BIN_DIR|nvJitLink not installed|nvdisasm|cuobjdump|conda",
-    "Are turned off by their authors, or are for another platform or version": (
+    "Need test binaries, headers or tools that the wheels lack": (
+        r"binaries|TEST_BIN_DIR|nvJitLink not installed|nvdisasm|cuobjdump|conda|curand_kernel"
+    ),
+    "Are turned off by their authors, or are for another platform, version or setting": (
         r"Issue #|PR #|Windows only|CUDA >= 12|(?i:numpy) [12]|Typeguard|Python 3|not yet implemented|no longer exist"
         r"|insert_unresolved_ref|un-vendored|old union format|Relocation information|nvJitLink available|simulator"
-        r"|usable with hardware|^Skipped$"
+        r"|usable with hardware|^Skipped$|stride semantics|CUDA_DEBUG_POLY|writes are preventable|CUDASIM"
     ),
 }
 
 CAUSES = {
     "A crash or a time-out": re.escape(CRASHED),
     "Memory cannot be shared between processes": r"cuIpc",
-    "Skipped for want of CuPy, which has NVIDIA's runtime inside": r"could not import 'cupy'|requires CuPy",
+    "Skipped for want of CuPy or PyTorch, whose published builds cannot run": r"import '(cupy|torch)'|requires CuPy",
     "A cooperative grid has at most one block for each core": r"grid size .* exceeds the limit|coop(erative)? grid",
     "Expect the register count of NVIDIA's compiler": r"test_set_registers",
+    "Numba and numba-cuda overwrite each other's cache index": r"CUDAAndCPUCachingTest",
 }
 
 
