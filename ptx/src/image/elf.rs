@@ -1,5 +1,7 @@
 //! ELF files: cubins that keep their PTX, and host programs that carry fatbins.
 
+use std::mem;
+
 use object::LittleEndian as LE;
 use object::elf::{EM_CUDA, FileHeader64, SHT_PROGBITS, SHT_STRTAB, SectionHeader64};
 use object::read::archive::ArchiveFile;
@@ -73,9 +75,20 @@ pub(super) fn ptx(cubin: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
     if sections.is_empty() {
         return Err(Error::NoPtx { targets: Vec::new() });
     }
-    let with_newlines =
-        |lines: &[u8]| lines.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect();
-    Ok(sections.into_iter().map(with_newlines).collect())
+    Ok(sections.into_iter().flat_map(modules).collect())
+}
+
+/// The texts in a section, whose lines end with NUL. The linker joins the sections of inputs that have one suffix.
+fn modules(section: &[u8]) -> Vec<Vec<u8>> {
+    let (mut modules, mut text, mut has_version) = (Vec::new(), Vec::new(), false);
+    for line in section.split_inclusive(|&byte| byte == 0) {
+        if line.starts_with(b".version") && mem::replace(&mut has_version, true) {
+            modules.push(mem::take(&mut text));
+        }
+        text.extend(line.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }));
+    }
+    modules.push(text);
+    modules
 }
 
 /// The fatbins of a host program.

@@ -80,6 +80,12 @@ pub fn samples() -> Vec<Vec<u8>> {
 }
 
 #[test]
+fn a_section_can_hold_several_modules() {
+    let cubin = elf(CUDA, &[(".nv_debug_ptx_txt.7", b"\0.version 8.0\0a\0.version 8.1\0b\0")]);
+    assert_eq!(texts(&cubin, 86).unwrap(), ["\n.version 8.0\na\n", ".version 8.1\nb\n"]);
+}
+
+#[test]
 fn every_compression_gives_the_text_up_to_its_nul() {
     let text = "ret;\n".repeat(1001);
     for flags in [PLAIN, LZ4, ZSTANDARD] {
