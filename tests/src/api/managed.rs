@@ -18,6 +18,7 @@ pub const MANAGED: &str = include_str!("../../programs/driver/managed.ptx");
 pub fn cases() -> Vec<Case> {
     vec![
         case!(host_and_kernels_share_managed_memory).reports(&["flags must be"]),
+        case!(new_managed_memory_is_zero),
         case!(contexts_share_only_the_managed_variables_of_a_library),
         case!(advice_holds_for_whole_pages).reports(&[
             "does not fill",
@@ -55,6 +56,15 @@ fn pages() -> CUdeviceptr {
 
 fn range(which: R, address: CUdeviceptr, size: usize) -> i32 {
     get!(|value| cuMemRangeGetAttribute(<*mut i32>::cast(value), 4, which, address, size))
+}
+
+fn new_managed_memory_is_zero() {
+    for len in [1, 1, 1000, 1000, 100_000, 100_000] {
+        let address = managed(len * 4);
+        assert!(on_host(address, len).iter().all(|&word| word == 0));
+        on_host(address, len).fill(!0);
+        ok!(cuMemFree_v2(address));
+    }
 }
 
 fn host_and_kernels_share_managed_memory() {

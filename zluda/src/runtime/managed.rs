@@ -10,6 +10,7 @@ use rangemap::RangeMap;
 use super::command::Command;
 use super::context::Context;
 use super::device::Device;
+use super::fill::Fill;
 use super::location::Location;
 use super::memory::{self, Allocation, Backing, Residence};
 use super::platform;
@@ -42,11 +43,18 @@ pub(super) fn memory(device: &Device, size: usize, align: usize) -> Result<ze::M
     })
 }
 
+/// Clearing more would commit pages that a program may never touch.
+const LARGEST_CLEARED: usize = 32 << 20;
+
 pub fn allocate(context: &Context, size: usize) -> Result<u64> {
     if size == 0 {
         return Err(Error::INVALID_VALUE);
     }
     let memory = memory::reclaiming(|| memory(context.device, super::check::with_gap(size), 0))?;
+    // CUDA does not promise zeros, but NVIDIA's fresh pages have them, and programs count on it for flags.
+    if size <= LARGEST_CLEARED {
+        context.run(Command::Fill(Fill::zeros(memory.address(), size)))?;
+    }
     Ok(memory::insert(context, memory.address(), size, Backing::Managed(memory), 0))
 }
 
