@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cuda_sys::driver::CUresult;
 use parking_lot::Mutex;
@@ -156,6 +156,17 @@ impl Marker {
         check_may_wait()?;
         self.wait_until_appended()?;
         Ok(self.slot().event.wait()?)
+    }
+
+    /// The wait of our own threads. Exit unloads the driver, and must neither do so under them nor wait for a kernel.
+    pub fn wait_until_exit(&self) -> Result {
+        const LONGEST_DELAY: Duration = Duration::from_millis(20);
+        check_may_wait()?;
+        self.wait_until_appended()?;
+        while !super::platform::delay_exit()
+            .and_then(|_alive| Ok(self.slot().event.wait_for(LONGEST_DELAY)?))?
+        {}
+        Ok(())
     }
 
     /// The time between two timed markers of one device that have both been reached.

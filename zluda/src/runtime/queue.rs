@@ -189,7 +189,9 @@ impl Queue {
     fn on_host(&self, state: &mut MutexGuard<State>, step: impl FnOnce() -> Result) -> Result {
         let earlier = platform::delay_exit().and_then(|_alive| self.device_tail(state));
         MutexGuard::unlocked(state, || {
-            if let Err(error) = earlier.and_then(|marker| marker.map_or(Ok(()), |marker| marker.wait())) {
+            if let Err(error) =
+                earlier.and_then(|marker| marker.map_or(Ok(()), |marker| marker.wait_until_exit()))
+            {
                 self.health.poison(error);
             }
             step()

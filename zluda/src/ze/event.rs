@@ -2,6 +2,7 @@
 
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use level_zero_sys::*;
 
@@ -59,10 +60,15 @@ impl Event {
         self.synchronize(u64::MAX)
     }
 
+    /// Whether it was signalled in time.
+    pub fn wait_for(&self, limit: Duration) -> Result<bool> {
+        is_ready(self.synchronize(limit.as_nanos() as u64))
+    }
+
     /// A wait of no length, which is the same as `zeEventQueryStatus` except that it also ends under
     /// drivers that only simulate a device.
     pub fn is_signalled(&self) -> Result<bool> {
-        is_ready(self.synchronize(0))
+        self.wait_for(Duration::ZERO)
     }
 
     fn synchronize(&self, nanoseconds: u64) -> Result<()> {

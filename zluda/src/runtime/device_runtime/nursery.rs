@@ -81,10 +81,9 @@ impl Nursery {
         }
     }
 
-    /// Exit must not wait for a kernel, so it is held up only around the wait.
     pub fn wait(&self) -> Result {
         let tail = platform::delay_exit().and_then(|_alive| self.lane.queue.tail())?;
-        tail.map_or(Ok(()), |marker| marker.wait())?;
+        tail.map_or(Ok(()), |marker| marker.wait_until_exit())?;
         platform::delay_exit().and_then(|_alive| self.lane.queue.poll()).map(drop)
     }
 }

@@ -179,7 +179,7 @@ impl State {
         // It leaks if there is no thread to be had, or no driver left.
         let plan = mem::ManuallyDrop::new(plan);
         let _ = thread::Builder::new().name("zluda graph".into()).spawn(move || {
-            let _ = end.marker.wait();
+            let _ = end.marker.wait_until_exit();
             if let Ok(_alive) = platform::delay_exit() {
                 drop(mem::ManuallyDrop::into_inner(plan));
             }

@@ -153,7 +153,7 @@ impl Runner<'_> {
     /// Waits for the steps so far, and fails if one of them has.
     fn finish(&mut self) -> Result {
         let tail = self.guarded(|own| own.current.lane.queue.tail())?;
-        let waited = tail.map_or(Ok(()), |marker| marker.wait());
+        let waited = tail.map_or(Ok(()), |marker| marker.wait_until_exit());
         self.guarded(|own| own.current.context.settle(waited.and(own.current.lane.queue.poll().map(drop))))
     }
 }
