@@ -65,7 +65,7 @@ fn selftest(filter: &str, variables: &[(&str, &str)]) -> (Option<i32>, String) {
 }
 
 fn selftest_needs_no_toolkit() {
-    for filter in ["api::module::", "execution::shapes::"] {
+    for filter in ["api::module::", "execution::flags"] {
         let (status, report) = selftest(filter, &[]);
         assert!(status == Some(0) && report.contains(" passed, 0 failed"), "{report}");
         assert!(report.contains("Level Zero driver") && !report.contains("\n0 passed"), "{report}");

@@ -68,7 +68,13 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn run(&self, variables: &[(&str, &str)]) -> Result<Outcome, Skip> {
-        self.runner.run(|command| command.env("XDG_CACHE_HOME", self.folder).envs(variables.iter().copied()))
+        self.runner.run(|command| {
+            // The log of calls is larger than a limit on files lets a case write.
+            command
+                .env_remove("ZLUDA_CALL_LOG")
+                .env("XDG_CACHE_HOME", self.folder)
+                .envs(variables.iter().copied())
+        })
     }
 
     #[track_caller]
