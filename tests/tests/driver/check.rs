@@ -4,9 +4,12 @@ use cuda_sys::driver::*;
 use zluda_tests::api::managed::managed;
 use zluda_tests::api::support::*;
 use zluda_tests::cuda::{Buffer, Kernel, Module, Parameter, context};
-use zluda_tests::{Case, Setup, case, fails, get, ok};
+use zluda_tests::{Case, Setup, case, conformance, fails, get, ok};
 
 const STRAY: &str = include_str!("../../programs/driver/stray.ptx");
+/// Cases that use memory which is no allocation.
+const RIGHT_PROGRAMS: [&str; 3] =
+    ["address::parameters", "address::pointers_of_every_space_survive_memory", "special::time_passes"];
 const PAST_THE_END: &[&str] =
     &["`load_byte`…reads 1 bytes…0 bytes past the end of the allocation of 4096 bytes"];
 
@@ -31,7 +34,9 @@ pub fn cases() -> Vec<Case> {
         case!(dynamic_shared_memory).reports(&["`store_dynamic`…of shared memory"]),
         case!(local_memory).reports(&["offset 40 of local memory"]),
     ];
-    cases.map(|case| case.env("ZLUDA_CHECK", "1")).into()
+    let right = conformance::cases().into_iter().filter(|case| RIGHT_PROGRAMS.contains(&&*case.name));
+    let right = right.map(|case| case.test);
+    cases.into_iter().chain(right).map(|case| case.env("ZLUDA_CHECK", "1")).collect()
 }
 
 pub fn dry_runs() -> Vec<Case> {

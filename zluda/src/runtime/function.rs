@@ -11,8 +11,8 @@ use super::compile::Variant;
 use super::config::CONFIG;
 use super::device::Device;
 use super::handle::{Handle, Kind, Table};
-use super::memory;
 use super::module::Module;
+use super::{memory, probe};
 use crate::error::Result;
 
 pub static FUNCTIONS: Table<Function> = Table::new(Kind::Function);
@@ -65,7 +65,7 @@ impl Function {
                 && memory::are_all_small()
                 && self.entry.code.program.data().managed.end < LARGE_ALLOCATION,
             textures,
-            checked: CONFIG.check,
+            checked: CONFIG.check && self.module.context.handle != probe::CONTEXT,
             ..Options::default()
         };
         self.entry.on(device).variants.get(&self.entry, device, options)

@@ -258,6 +258,8 @@ impl<'a> Launch<'a> {
                     (in_use.snapshots.take(self.values().scalar(offset, 8), context.device, list)?, 8)
                 }
                 Argument::Pointer { offset } => (self.values().scalar(offset, 8), 8),
+                // A kernel can take it both as a number and as a pointer.
+                Argument::ParameterBlock if parameters != 0 => (parameters, 8),
                 Argument::ParameterBlock => {
                     parameters =
                         in_use.parameters.push_mut(context.scratch.copy_of(&self.parameters)?).address;

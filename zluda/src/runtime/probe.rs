@@ -11,6 +11,9 @@ use super::module::Module;
 use super::{image, marker};
 use crate::error::Result;
 
+/// The handle of a probe's context. Its kernels use memory that is no allocation of the program's.
+pub(super) const CONTEXT: Handle = Handle(0);
+
 impl Device {
     /// Lends `ask` the kernel `probe` of this PTX, in a context that the program cannot see.
     pub(super) fn probe<T>(
@@ -19,7 +22,7 @@ impl Device {
         ask: impl FnOnce(Arc<Function>) -> Result<T>,
     ) -> Result<T> {
         marker::check_may_wait()?;
-        let context = Arc::new(Context::new(self, Handle(0), 0)?);
+        let context = Arc::new(Context::new(self, CONTEXT, 0)?);
         let code = Code::new(image::from_bytes("<probe>", ptx.as_bytes())?)?;
         let kernel = code.find_kernel(c"probe")?;
         let answer =

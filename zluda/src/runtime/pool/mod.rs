@@ -130,8 +130,9 @@ impl Pool {
         if size >= 1 << 56 {
             return Err(Error::OUT_OF_MEMORY);
         }
-        let (device, padded) =
-            (self.kind.device()?, check::with_gap(size).next_multiple_of(Limits::PITCH_ALIGNMENT) as u64);
+        // A program may count on filling a limited pool to the byte.
+        let spaced = if self.max_bytes == 0 { check::with_gap(size) } else { size };
+        let (device, padded) = (self.kind.device()?, spaced.next_multiple_of(Limits::PITCH_ALIGNMENT) as u64);
         let mut state = self.state.lock();
         let start = self.find_room(&mut state, padded, stream)?;
         let piece = state.arena.gaps.take(start, padded);
