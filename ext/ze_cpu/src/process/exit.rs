@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ static COMPILER: Gate = Gate::new();
 
 static FINISHED_BUILDS: AtomicUsize = AtomicUsize::new(0);
 thread_local!(static IS_BUILDING: Cell<bool> = const { Cell::new(false) });
+/// The process that started the runtime. The child of a `fork` has none of its threads.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 static EXIT_STATUS: AtomicI32 = AtomicI32::new(0);
 
 /// Time for a call to leave the runtime, or to get as far as the kernel's own code, which needs
@@ -69,6 +71,7 @@ impl Drop for Pass {
 
 /// To be called once the runtime has started.
 pub fn watch() {
+    OWNER.store(std::process::id(), SeqCst);
     register(close_runtime);
     BUILD_WAITER.try_with(|_| ()).ok();
 }
@@ -113,7 +116,7 @@ fn must_wait_for_build() -> bool {
 }
 
 fn wait_while(condition: impl Fn() -> bool) {
-    while condition() {
+    while OWNER.load(SeqCst) == std::process::id() && condition() {
         sleep(Duration::from_micros(500));
     }
 }
@@ -138,7 +141,7 @@ impl Drop for BuildWaiter {
 static FINALISER: extern "C" fn() = abandon_running_kernels;
 
 extern "C" fn abandon_running_kernels() {
-    if RUNTIME.closed.load(SeqCst) && RUNTIME.is_busy() {
+    if RUNTIME.closed.load(SeqCst) && (RUNTIME.is_busy() || COMPILER.is_busy()) {
         // SAFETY: these are the last two steps of `exit` itself.
         unsafe {
             libc::fflush(ptr::null_mut());
