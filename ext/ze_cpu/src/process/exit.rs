@@ -115,8 +115,12 @@ fn must_wait_for_build() -> bool {
     COMPILER.is_busy() && !IS_BUILDING.get()
 }
 
+fn is_forked() -> bool {
+    OWNER.load(SeqCst) != std::process::id()
+}
+
 fn wait_while(condition: impl Fn() -> bool) {
-    while OWNER.load(SeqCst) == std::process::id() && condition() {
+    while !is_forked() && condition() {
         sleep(Duration::from_micros(500));
     }
 }
@@ -134,14 +138,15 @@ impl Drop for BuildWaiter {
     }
 }
 
-/// The runtime's finaliser waits for its kernels, for ever if one spins. Ours runs before it, since
-/// we were loaded first, and after the program's exit handlers and static destructors.
+/// The runtime's finaliser waits for its kernels, for ever if one spins, and in the child of a `fork` for locks
+/// that no thread will release. Ours runs before it, since we were loaded first, and after the program's exit
+/// handlers and static destructors.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static FINALISER: extern "C" fn() = abandon_running_kernels;
 
 extern "C" fn abandon_running_kernels() {
-    if RUNTIME.closed.load(SeqCst) && (RUNTIME.is_busy() || COMPILER.is_busy()) {
+    if RUNTIME.closed.load(SeqCst) && (RUNTIME.is_busy() || is_forked()) {
         // SAFETY: these are the last two steps of `exit` itself.
         unsafe {
             libc::fflush(ptr::null_mut());
