@@ -24,12 +24,11 @@ impl Function {
     ) {
         let insts = mem::take(&mut self.blocks[block].insts);
         let terminator = mem::take(&mut self.blocks[block].terminator);
+        self.blocks[block].insts.reserve(insts.len());
         let mut builder = Builder::new(self, block);
         for inst in insts {
-            let function = &mut *builder.function;
-            function.insts[inst].args =
-                function.insts[inst].args.iter().map(|&arg| function.resolve(arg)).collect();
-            builder.span = function.insts[inst].span;
+            builder.function.resolve_args(inst);
+            builder.span = builder.function.insts[inst].span;
             let Some(replacements) = visit(&mut builder, inst) else {
                 builder.append(inst);
                 continue;
@@ -110,7 +109,7 @@ impl Function {
         let terminator = mem::take(&mut self.blocks[block].terminator);
         let mut builder = Builder::new(self, block);
         let built = build(&mut builder);
-        rest.into_iter().for_each(|inst| builder.append(inst));
+        builder.function.blocks[builder.block].insts.extend(rest);
         builder.terminate(terminator);
         built
     }

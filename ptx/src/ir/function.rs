@@ -27,9 +27,11 @@ pub struct Function {
     pub is_lock_free: bool,
     /// Whether all lanes of a warp call it together, and it uses no input that differs among them but the lane.
     pub is_for_whole_warp: bool,
-    values: PrimaryMap<Value, ValueData>,
+    pub(super) values: PrimaryMap<Value, ValueData>,
     /// Constants and inputs exist once, so that equal ones are the same value.
-    interned: FxHashMap<(Type, Definition), Value>,
+    pub(super) interned: FxHashMap<(Type, Definition), Value>,
+    /// Whether a use of an alias may be left.
+    has_aliases: bool,
 }
 
 #[derive(Clone, Default)]
@@ -49,6 +51,13 @@ pub struct InstData {
     pub span: Span,
 }
 
+impl InstData {
+    /// The values that a load or a store moves.
+    pub fn data(&self) -> &[Value] {
+        if self.results.is_empty() { &self.args[1..] } else { &self.results }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct SlotData {
     pub size: u64,
@@ -57,9 +66,9 @@ pub struct SlotData {
 }
 
 #[derive(Clone, Copy)]
-struct ValueData {
+pub(super) struct ValueData {
     ty: Type,
-    definition: Definition,
+    pub definition: Definition,
     bounds: Bounds,
 }
 
@@ -164,6 +173,7 @@ impl Function {
             is_for_whole_warp: false,
             values: PrimaryMap::new(),
             interned: FxHashMap::default(),
+            has_aliases: false,
         }
     }
 
@@ -299,6 +309,7 @@ impl Function {
         if old != new {
             self.interned.remove(&(self.ty(old), self.definition(old)));
             self.values[old].definition = Definition::Alias(new);
+            self.has_aliases = true;
         }
     }
 
@@ -306,7 +317,16 @@ impl Function {
         resolve(&self.values, value)
     }
 
+    pub(super) fn resolve_args(&mut self, inst: Inst) {
+        if self.has_aliases {
+            self.insts[inst].args.iter_mut().for_each(|arg| *arg = resolve(&self.values, *arg));
+        }
+    }
+
     pub fn resolve_aliases(&mut self) {
+        if !std::mem::take(&mut self.has_aliases) {
+            return;
+        }
         let values = &self.values;
         for block in self.blocks.values_mut() {
             for &inst in &block.insts {

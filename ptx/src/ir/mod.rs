@@ -22,6 +22,7 @@
 
 mod bounds;
 mod builder;
+mod compact;
 mod edit;
 mod float;
 mod fold;

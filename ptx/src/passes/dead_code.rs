@@ -1,17 +1,18 @@
 //! Removes the instructions and parameters on which no effect depends.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use crate::analysis::Cfg;
-use crate::ir::{Block, Definition, Function, Value};
+use crate::ir::{Definition, Function, Value};
 
 pub fn run(function: &mut Function) {
     let cfg = Cfg::new(function);
-    let mut places = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    let mut places = FxHashMap::default();
     let mut pending = Vec::new();
     for &block in cfg.order() {
         for (index, &param) in function.blocks[block].params.iter().enumerate() {
-            places[param] = Some((block, index));
+            places.insert(param, (block, index));
         }
         pending
             .extend(function.insts_of(block).filter(|inst| inst.op.has_effect()).flat_map(|inst| &inst.args));
@@ -25,7 +26,7 @@ pub fn run(function: &mut Function) {
         }
         if let Definition::Result(inst) = function.definition(value) {
             pending.extend(&function.insts[inst].args);
-        } else if let Some((block, index)) = places[value] {
+        } else if let Some(&(block, index)) = places.get(&value) {
             pending.extend(function.edges_to(&cfg, block).map(|edge| edge.args[index]));
         }
     }

@@ -1,6 +1,9 @@
 //! Folds and merges pure instructions, and tidies up after that until nothing changes.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::{dead_code, simplify_cfg};
 use crate::analysis::{Cfg, Dominators};
@@ -20,7 +23,8 @@ pub fn run(function: &mut Function) {
 fn fold_instructions(function: &mut Function) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
-    let mut computed = Computed::default();
+    let count = cfg.order().iter().map(|&block| function.blocks[block].insts.len()).sum();
+    let mut computed = Computed::with_capacity_and_hasher(count, FxBuildHasher);
     let mut unreachable = FxHashSet::default();
     for &block in cfg.order() {
         if block != Block::ENTRY && !enter(function, &cfg, &dominators, &unreachable, block) {
@@ -51,20 +55,21 @@ fn enter(
     let sources = cfg.predecessors(block).iter().filter(|from| !unreachable.contains(from));
     let edges = sources
         .flat_map(|&from| function.blocks[from].terminator.edges().iter().map(move |edge| (from, edge)));
-    let edges: Vec<_> = edges.filter(|(_, edge)| edge.target == block).collect();
+    let edges: SmallVec<[_; 2]> = edges.filter(|(_, edge)| edge.target == block).collect();
     let is_entered = edges.iter().any(|&(from, _)| !dominators.dominates(block, from));
-    if let [(from, only)] = edges[..]
-        && cfg.position(from) < cfg.position(block)
-    {
-        for (param, arg) in function.blocks[block].params.clone().into_iter().zip(only.args.clone()) {
-            function.replace(param, arg);
-        }
+    let args = match edges[..] {
+        [(from, only)] if cfg.position(from) < cfg.position(block) => Values::from_slice(&only.args),
+        _ => Values::new(),
+    };
+    drop(edges);
+    for (index, arg) in args.into_iter().enumerate() {
+        function.replace(function.blocks[block].params[index], arg);
     }
     is_entered
 }
 
-/// Where each pure computation was last made.
-type Computed = FxHashMap<(Op, Values, Type), (Value, Block)>;
+/// Where a pure computation with each hash was last made. Whole keys would outgrow the processor's caches.
+type Computed = FxHashMap<u64, (Inst, Block)>;
 
 fn fold_instruction(
     builder: &mut Builder,
@@ -72,16 +77,20 @@ fn fold_instruction(
     dominators: &Dominators,
     computed: &mut Computed,
 ) -> Option<Value> {
-    let InstData { op, args, results, .. } = builder.function.insts[inst].clone();
-    let result = *results.first().filter(|_| op.is_pure())?;
-    let ty = builder.ty(result);
+    let InstData { op, ref args, ref results, .. } = builder.function.insts[inst];
+    let ty = builder.ty(*results.first().filter(|_| op.is_pure())?);
+    let args = Values::from_slice(args);
     builder.fold(op, &args, ty).or_else(|| {
-        let earlier = computed.entry((op, args, ty)).or_insert((result, builder.block));
-        if earlier.0 != result && dominators.dominates(earlier.1, builder.block) {
-            return Some(earlier.0);
+        let (hash, function) = (FxBuildHasher.hash_one((op, &args, ty)), &mut *builder.function);
+        if let Some(&(earlier, block)) = computed.get(&hash)
+            && let earlier = &function.insts[earlier]
+            && (earlier.op, &earlier.args, function.ty(earlier.results[0])) == (op, &args, ty)
+            && dominators.dominates(block, builder.block)
+        {
+            return Some(earlier.results[0]);
         }
-        *earlier = (result, builder.block);
-        builder.function.refresh_bounds(inst);
+        computed.insert(hash, (inst, builder.block));
+        function.refresh_bounds(inst);
         None
     })
 }
