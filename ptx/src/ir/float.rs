@@ -109,6 +109,19 @@ impl Builder<'_> {
         self.bitcast(changed, self.ty(a))
     }
 
+    /// Of a float and its neighbour on the side of a nonzero error, the odd one. That keeps enough of the error to
+    /// round correctly to any format with two digits fewer.
+    pub fn round_to_odd(&mut self, number: Value, error: Value) -> Value {
+        let is_inexact = self.compare(Compare::FNotEqual, error, 0.0);
+        let bits = self.bits(number);
+        let (is_negative, is_too_great) = (self.less(true, bits, 0), self.fless(error, 0.0));
+        let is_too_far_out = self.xor(is_negative, is_too_great);
+        let step = self.indicator(is_too_far_out, self.ty(bits));
+        let truncated = self.on_bits(Binary::Sub, number, step);
+        let odd = self.on_bits(Binary::Or, truncated, 1);
+        self.select(is_inexact, odd, number)
+    }
+
     /// The constant if the condition holds, else the value.
     pub fn replace_if(&mut self, condition: Value, constant: impl Operand, value: Value) -> Value {
         let constant = constant.typed(self, self.ty(value));

@@ -17,6 +17,7 @@ mod layout;
 mod loop_joins;
 mod matrices;
 mod memory_shuffles;
+mod narrow;
 mod opaque_floats;
 mod promote_slots;
 mod promote_variables;
@@ -30,7 +31,9 @@ mod simplify_cfg;
 mod strides;
 mod synchronise;
 mod twins;
+mod wider_floats;
 mod window_pointers;
+mod words;
 
 use crate::Error;
 use crate::abi::{Options, Processor};
@@ -75,6 +78,10 @@ pub fn run(
     after("known_values", module)?;
     induction::run(module.kernel_mut());
     after("induction", module)?;
+    if options.processor == Processor::Cpu {
+        for_each_function(module, |function| words::run(function, shape, options.small_allocations));
+        after("words", module)?;
+    }
     for_each_function(module, global_pointers::run);
     after("global_pointers", module)?;
     synchronise::run(module, shape);
@@ -105,6 +112,11 @@ pub fn run(
         after("strides", module)?;
         for_each_function(module, shifted_index::run);
         after("shifted_index", module)?;
+        for_each_function(module, |function| wider_floats::run(function, shape));
+        after("wider_floats", module)?;
+    } else {
+        for_each_function(module, narrow::run);
+        after("narrow", module)?;
     }
     Ok(shape)
 }
@@ -117,7 +129,7 @@ fn optimise(function: &mut Function) {
             simplify::run(function);
         }
         if !promote_slots::run(function) {
-            return;
+            return function.compact();
         }
         promote_variables::run(function);
     }

@@ -112,19 +112,6 @@ pub fn fma_for_bf16(builder: &mut Builder, operands @ [a, b, c]: [Value; 3]) -> 
     step_down(builder, [nearest, nearest], mirror, overshoots)
 }
 
-/// Of a float and its neighbour on the side of a nonzero error, the odd one. That keeps enough of the error to
-/// round correctly to any format with two digits fewer.
-pub fn to_odd(builder: &mut Builder, number: Value, error: Value) -> Value {
-    let is_inexact = builder.compare(Compare::FNotEqual, error, 0.0);
-    let bits = builder.bits(number);
-    let (is_negative, is_too_great) = (builder.less(true, bits, 0), builder.fless(error, 0.0));
-    let is_too_far_out = builder.xor(is_negative, is_too_great);
-    let step = builder.indicator(is_too_far_out, builder.ty(bits));
-    let truncated = builder.on_bits(Binary::Sub, number, step);
-    let odd = builder.on_bits(Binary::Or, truncated, 1);
-    builder.select(is_inexact, odd, number)
-}
-
 /// The sign bit if numbers are to be negated, else zero.
 #[derive(Clone, Copy)]
 struct Mirror(Value);

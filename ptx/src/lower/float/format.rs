@@ -1,6 +1,5 @@
 //! The formats of floats, and conversion into them.
 
-use super::directed::to_odd;
 use crate::ir::*;
 use crate::syntax::ast::{ScalarType, Word};
 
@@ -85,7 +84,7 @@ impl Format {
             number = if rounding == Rounding::NearestEven {
                 let widened = resize(builder, single, Type::F64, rounding);
                 let error = builder.fsub(number, widened);
-                to_odd(builder, single, error)
+                builder.round_to_odd(single, error)
             } else {
                 single
             };
@@ -109,7 +108,7 @@ impl Format {
         let number = if self == Self::Bf16 && rounding == Rounding::NearestEven {
             let (below, above) = (convert(Rounding::Down), convert(Rounding::Up));
             let gap = builder.fsub(above, below);
-            to_odd(builder, below, gap)
+            builder.round_to_odd(below, gap)
         } else {
             convert(rounding)
         };

@@ -113,8 +113,7 @@ fn can_be_put_off(inst: &InstData) -> bool {
 
 fn mostly_gathers(kernel: &Function, strides: &Strides, blocks: &[Block]) -> bool {
     let is_contiguous = |inst: &&InstData| {
-        let data = if inst.results.is_empty() { &inst.args[1..] } else { &inst.results[..] };
-        let bytes: u32 = data.iter().map(|&value| kernel.ty(value).bytes()).sum();
+        let bytes: u32 = inst.data().iter().map(|&value| kernel.ty(value).bytes()).sum();
         strides.step(kernel, inst.args[0]) == Some(bytes.into())
     };
     let accesses = kernel.insts_in(blocks).filter(|inst| inst.op.access().is_some());

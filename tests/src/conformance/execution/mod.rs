@@ -3,6 +3,7 @@
 mod asynchronous;
 mod barriers;
 mod divergence;
+mod narrow;
 mod networks;
 mod shapes;
 mod shifted_index;
@@ -25,6 +26,7 @@ pub fn cases() -> Vec<Case> {
         asynchronous::cases(),
         barriers::cases(),
         divergence::cases(),
+        narrow::cases(),
         networks::cases(),
         shapes::cases(),
         shifted_index::cases(),
