@@ -55,6 +55,10 @@ macro_rules! case {
 }
 
 impl Case {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn new(name: impl Into<String>, body: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
             name: name.into(),

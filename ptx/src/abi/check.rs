@@ -12,9 +12,23 @@ use crate::FunctionId;
 pub struct Region {
     /// Its addresses.
     pub range: Range<u64>,
-    /// Whether it may be stored to.
-    pub writable: bool,
+    /// What may be done there.
+    pub rights: Rights,
 }
+
+/// What a kernel may do in a [`Region`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rights {
+    /// Load.
+    Read,
+    /// Load and store.
+    Write,
+    /// It is a whole [heap](super::heap), of which the kernel may use the live blocks.
+    UseBlocks,
+}
+
+/// The room after each variable, so that an access which runs off one cannot land in the next.
+pub const VARIABLE_GAP: u64 = 64;
 
 /// What [`Service::Checks`](super::Service::Checks) points to.
 #[derive(Clone, Debug)]
@@ -33,7 +47,7 @@ impl Table {
     /// As the kernel reads it.
     pub fn to_bytes(&self) -> Vec<u8> {
         let header = [self.kernel, self.claim, self.report, self.regions.len() as u64];
-        let regions = self.regions.iter().flat_map(|it| [it.range.start, it.range.end, it.writable.into()]);
+        let regions = self.regions.iter().flat_map(|it| [it.range.start, it.range.end, it.rights as u64]);
         header.into_iter().chain(regions).flat_map(u64::to_le_bytes).collect()
     }
 }

@@ -1,12 +1,14 @@
 // The test that precedes each access of a checked kernel. `abi::check` describes the structs.
 
+#include "heap.h"
+
 typedef __UINT32_TYPE__ u32;
-typedef __UINT64_TYPE__ u64;
 
 #define GLOBAL __attribute__((address_space(1)))
 
 enum memory { GLOBAL_MEMORY, SHARED_MEMORY, LOCAL_MEMORY };
-enum action { LOAD };
+enum action { READ };
+enum rights { MAY_READ, MAY_WRITE, MAY_USE_BLOCKS };
 enum problem { MISALIGNED, OUTSIDE, READ_ONLY, NONE };
 
 struct report {
@@ -18,17 +20,22 @@ struct table {
     GLOBAL u32 *claim;
     GLOBAL struct report *report;
     u64 count;
-    struct {
-        u64 start, end, writable;
+    struct region {
+        u64 start, end, rights;
     } regions[];
 };
 
 extern GLOBAL struct table *__zluda_checks(void);
-extern u32 __zluda_static_shared_bytes(void), __zluda_dynamic_shared(void), __zluda_dynamic_shared_bytes(void),
-    __zluda_local_bytes(void);
+extern u32 __zluda_is_shared_variable(u64 address, u32 bytes);
+extern u32 __zluda_dynamic_shared(void), __zluda_dynamic_shared_bytes(void), __zluda_local_bytes(void);
 
 static _Bool is_within(u64 address, u32 bytes, u64 start, u64 end) {
     return start <= address && address < end && bytes <= end - address;
+}
+
+static _Bool is_in_block(struct heap *heap, u64 address, u32 bytes) {
+    u64 end = end_of_block(heap, (address - heap->memory) / GRANULE);
+    return end && address + bytes <= LOAD(*exact_end(heap, end));
 }
 
 static enum problem examine(u64 address, u32 bytes, u32 align, enum memory memory, enum action action) {
@@ -36,7 +43,7 @@ static enum problem examine(u64 address, u32 bytes, u32 align, enum memory memor
     if (memory == LOCAL_MEMORY) return is_within(address, bytes, 0, __zluda_local_bytes()) ? NONE : OUTSIDE;
     if (memory == SHARED_MEMORY) {
         u64 dynamic = __zluda_dynamic_shared();
-        _Bool is_declared = is_within(address, bytes, 0, __zluda_static_shared_bytes()) ||
+        _Bool is_declared = __zluda_is_shared_variable(address, bytes) ||
                             is_within(address, bytes, dynamic, dynamic + __zluda_dynamic_shared_bytes());
         return is_declared ? NONE : OUTSIDE;
     }
@@ -48,8 +55,10 @@ static enum problem examine(u64 address, u32 bytes, u32 align, enum memory memor
     for (; count > 1; count -= count / 2) {
         if (table->regions[first + count / 2].start <= address) first += count / 2;
     }
-    if (!is_within(address, bytes, table->regions[first].start, table->regions[first].end)) return OUTSIDE;
-    return action == LOAD || table->regions[first].writable ? NONE : READ_ONLY;
+    struct region region = table->regions[first];
+    if (!is_within(address, bytes, region.start, region.end)) return OUTSIDE;
+    if (region.rights == MAY_USE_BLOCKS && !is_in_block((struct heap *)region.start, address, bytes)) return OUTSIDE;
+    return action == READ || region.rights != MAY_READ ? NONE : READ_ONLY;
 }
 
 // Returns whether the access is a stray one. One of no bytes never is.

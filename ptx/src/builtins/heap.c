@@ -4,31 +4,16 @@
 // cannot damage the allocator. No thread ever waits for another: one that loses a race takes its bits back and
 // looks further.
 
-typedef __UINT64_TYPE__ u64;
+#include "heap.h"
 
-enum {
-    GRANULE = 32,
-    CLASSES = 16,
-    // Blocks of more granules are few, and worth packing tightly even under contention.
-    SMALL = 2048,
-};
+// Blocks of more granules are few, and worth packing tightly even under contention.
+enum { SMALL = 2048 };
 
 #define NONE (~(u64)0)
 
-struct heap {
-    u64 granules, memory, collisions;
-    // For each power of two, where the last block of about that many granules was found. They are only hints.
-    u64 hints[CLASSES];
-    u64 padding[13];
-    // A bit for each granule that is in use, and for each that ends a block.
-    struct {
-        u64 used, last;
-    } words[];
-};
-
 extern struct heap *__zluda_heap(void);
+extern int __zluda_is_checked(void);
 
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define SET_BITS(place, bits) __atomic_fetch_or(&(place), bits, __ATOMIC_RELAXED)
 #define CLEAR_BITS(place, bits) __atomic_fetch_and(&(place), ~(bits), __ATOMIC_RELAXED)
@@ -80,7 +65,8 @@ __attribute__((noinline)) static void *lock_free_allocate(u64 size, u64 align) {
     struct heap *heap = __zluda_heap();
     u64 granules = heap->granules, memory = heap->memory;
     if (size > granules * GRANULE) return 0;
-    u64 count = size ? (size + GRANULE - 1) / GRANULE : 1, class = 63 - __builtin_clzll(count);
+    u64 count = (size ? (size + GRANULE - 1) / GRANULE : 1) + __zluda_is_checked();
+    u64 class = 63 - __builtin_clzll(count);
     u64 *hint = &heap->hints[class < CLASSES ? class : CLASSES - 1];
 
     // The first pass starts at the hint and may leave gaps. The second looks everywhere.
@@ -107,6 +93,7 @@ __attribute__((noinline)) static void *lock_free_allocate(u64 size, u64 align) {
             start += count * (1 + (__atomic_fetch_add(&heap->collisions, 1, __ATOMIC_RELAXED) & spread));
         }
     }
+    if (__zluda_is_checked()) STORE(*exact_end(heap, start + count), memory + start * GRANULE + size);
     __nvvm_membar_gl();
     return (void *)(memory + start * GRANULE);
 }
@@ -114,19 +101,12 @@ __attribute__((noinline)) static void *lock_free_allocate(u64 size, u64 align) {
 // Returns whether the pointer was that of a live block.
 __attribute__((noinline)) int lock_free_release(void *pointer) {
     struct heap *heap = __zluda_heap();
-    u64 offset = (u64)pointer - heap->memory, start = offset / GRANULE, word = start / 64;
-    if (offset % GRANULE || start >= heap->granules || !(LOAD(heap->words[word].used) >> start % 64 & 1)) return 0;
-
-    u64 last = LOAD(heap->words[word].last) & NONE << start % 64;
-#pragma nounroll
-    while (!last) {
-        if (++word * 64 >= heap->granules) return 0;
-        last = LOAD(heap->words[word].last);
-    }
-    CLEAR_BITS(heap->words[word].last, last & -last);
+    u64 offset = (u64)pointer - heap->memory, start = offset / GRANULE, end = end_of_block(heap, start);
+    if (offset % GRANULE || !end) return 0;
+    CLEAR_BITS(heap->words[(end - 1) / 64].last, (u64)1 << (end - 1) % 64);
     // The next owner must find neither that bit, nor a store of ours on its way.
     __nvvm_membar_gl();
-    mark_free(heap, start, word * 64 + __builtin_ctzll(last) + 1);
+    mark_free(heap, start, end);
 #pragma nounroll
     for (int class = 0; class < CLASSES; class++) {
         if (LOAD(heap->hints[class]) > start) STORE(heap->hints[class], start);

@@ -118,7 +118,7 @@ impl Layout<'_> {
         }
         let variable = &mut self.program.variables[id];
         (variable.offset, variable.size) = (start, size);
-        self.grow(start + size, align, span)
+        self.grow((start + size).saturating_add(self.program.gap), align, span)
     }
 
     fn grow(&mut self, end: u64, align: u32, span: Span) -> Result<(), Error> {

@@ -41,6 +41,7 @@ pub struct Program {
     /// The global and constant variables within bodies, by the span of the declared name.
     body_variables: HashMap<Span, VariableId>,
     data: Data,
+    gap: u64,
     /// The functions whose addresses are in `data`, and where.
     functions_in_data: Vec<(u64, FunctionId)>,
     address_taken: OnceLock<Vec<FunctionId>>,
@@ -51,7 +52,12 @@ impl Program {
     /// Indexes and links the sources. A name that is declared but nowhere defined is no error here: it fails
     /// only the kernels that reach it.
     pub fn link(sources: Vec<Source>) -> Result<Self, Error> {
-        let mut program = Self { sources, ..Self::default() };
+        Self::link_with_gaps(sources, 0)
+    }
+
+    /// The same, with `gap` unused bytes after each global and constant variable.
+    pub fn link_with_gaps(sources: Vec<Source>, gap: u64) -> Result<Self, Error> {
+        let mut program = Self { sources, gap, ..Self::default() };
         match symbols::collect(&mut program).and_then(|pending| layout::lay_out(&mut program, pending)) {
             Ok(()) => Ok(program),
             Err(error) => Err(program.locate(error)),
@@ -102,6 +108,11 @@ impl Program {
     pub fn variable(&self, name: &str) -> Option<&Variable> {
         let mut variables = self.lookup(name).filter_map(Symbol::variable).map(|id| &self[id]);
         variables.find(|variable| variable.storage == Storage::Data)
+    }
+
+    /// Every variable in the module's [`data`](Self::data), those of function bodies too.
+    pub fn data_variables(&self) -> impl Iterator<Item = &Variable> {
+        self.variables.values().filter(|variable| variable.storage == Storage::Data)
     }
 
     /// The names that other modules can see or must supply, each with whether it is defined here.

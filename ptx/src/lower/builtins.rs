@@ -41,7 +41,7 @@ impl Lowering<'_> {
         if self.origin == Origin::Builtin
             && let Some(values) = self
                 .intrinsic(name)
-                .or_else(|| self.check_intrinsic(name))
+                .or_else(|| self.check_intrinsic(name, arguments))
                 .or_else(|| self.device_runtime_intrinsic(name, arguments))
         {
             return Ok(values);

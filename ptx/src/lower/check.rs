@@ -78,17 +78,33 @@ impl Lowering<'_> {
         *self.stray_exit.insert(exit)
     }
 
-    pub fn check_intrinsic(&mut self, name: &str) -> Option<Values> {
+    /// The routine is lowered last, when all that the program declares has been placed.
+    fn is_shared_variable(&mut self, offset: Value, bytes: Value) -> Value {
+        let bytes = self.resize(bytes, Type::I64, false);
+        let (end, mut found) = (self.add(offset, bytes), self.bool(false));
+        for variable in self.unit.shared_variables.clone() {
+            let (is_early, ends_within) = (
+                self.less(false, offset, variable.start),
+                self.less(false, end, variable.end.saturating_add(1)),
+            );
+            let starts_within = self.not(is_early);
+            let is_within = self.and(starts_within, ends_within);
+            found = self.or(found, is_within);
+        }
+        self.indicator(found, Type::I32)
+    }
+
+    pub fn check_intrinsic(&mut self, name: &str, arguments: &[Value]) -> Option<Values> {
         let value = match name {
             "__zluda_checks" => self.input(Input::Service(Service::Checks)),
             "__zluda_dynamic_shared" => self.input(Input::DynamicShared),
             "__zluda_dynamic_shared_bytes" => self.input(Input::DynamicSharedBytes),
             "__zluda_local_bytes" => self.input(Input::LocalBytes),
-            // The routine is lowered last, when all that the program declares has been placed.
-            "__zluda_static_shared_bytes" => {
-                let size = self.unit.module.shared.size;
-                self.constant(Type::I32, size)
+            "__zluda_is_checked" => {
+                let is_checked = self.unit.checked;
+                self.i32(is_checked.into())
             }
+            "__zluda_is_shared_variable" => self.is_shared_variable(arguments[0], arguments[1]),
             _ => return None,
         };
         Some(Values::from_slice(&[value]))

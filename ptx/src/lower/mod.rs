@@ -35,11 +35,14 @@ mod texture;
 mod video;
 mod warp;
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 pub use self::float::directed_fma;
 use self::function::Lowering;
 use self::modifiers::Instruction;
+use crate::abi::check::VARIABLE_GAP;
 use crate::abi::{Options, Processor};
 use crate::ir::{Func, Function, Module};
 use crate::{Error, FunctionId, Program, VariableId};
@@ -108,6 +111,7 @@ struct Unit {
     pending: Vec<(Origin, FunctionId, Func)>,
     /// The offsets of the module-scope shared and local variables that have been used.
     offsets: FxHashMap<VariableId, u64>,
+    shared_variables: Vec<Range<u64>>,
     /// The offset of the shared memory that the system reserves, if it has been asked for.
     reserved_shared: Option<u64>,
     /// The stack of `alloca`, if it has been asked for.
@@ -117,6 +121,16 @@ struct Unit {
 }
 
 impl Unit {
+    /// Makes room for shared memory that the program can name, and returns its offset.
+    fn place_shared(&mut self, size: u64, align: u64) -> u64 {
+        let offset = self.module.shared.reserve(size, align);
+        self.shared_variables.push(offset..self.module.shared.size);
+        if self.checked {
+            self.module.shared.reserve(VARIABLE_GAP, 1);
+        }
+        offset
+    }
+
     /// The IR's handle for a function, which will be lowered in its turn.
     fn function(&mut self, origin: Origin, id: FunctionId) -> Func {
         *self.functions.entry((origin, id)).or_insert_with(|| {

@@ -113,7 +113,7 @@ impl<'a> Lowering<'a> {
                 return Ok(Binding::Register(components.collect()));
             }
             StateSpace::Shared if variable.is_open_array() => (Space::Shared, Some(Input::DynamicShared), 0),
-            StateSpace::Shared => (Space::Shared, None, self.unit.module.shared.reserve(size, align)),
+            StateSpace::Shared => (Space::Shared, None, self.unit.place_shared(size, align)),
             StateSpace::Local => (Space::Local, Some(self.slot(size, align)), 0),
             StateSpace::Param if self.program[self.id].version < legacy::EXPLICIT_VERSION => {
                 return Err(Error::unsupported(
@@ -162,16 +162,14 @@ impl<'a> Lowering<'a> {
                 (Space::Shared, Some(Input::DynamicShared), 0)
             }
             Storage::Shared | Storage::Local => {
-                let (space, layout) = match variable.storage {
-                    Storage::Shared => (Space::Shared, &mut self.unit.module.shared),
-                    _ => (Space::Local, &mut self.unit.module.local),
+                let (is_shared, align) = (variable.storage == Storage::Shared, variable.align.into());
+                let offset = match self.unit.offsets.get(&id) {
+                    Some(&offset) => offset,
+                    None if is_shared => self.unit.place_shared(size, align),
+                    None => self.unit.module.local.reserve(size, align),
                 };
-                let offset = self
-                    .unit
-                    .offsets
-                    .entry(id)
-                    .or_insert_with(|| layout.reserve(size, variable.align.into()));
-                (space, None, *offset)
+                self.unit.offsets.insert(id, offset);
+                (if is_shared { Space::Shared } else { Space::Local }, None, offset)
             }
             Storage::Opaque | Storage::Reference => {
                 return Err(Error::unsupported(format!(

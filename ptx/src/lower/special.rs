@@ -104,10 +104,9 @@ impl Lowering<'_> {
     }
 
     fn reserved_shared(&mut self, offset: u64) -> Value {
-        let unit = &mut *self.unit;
-        let start = *unit
-            .reserved_shared
-            .get_or_insert_with(|| unit.module.shared.reserve(RESERVED_SHARED_BYTES, 16));
+        let start =
+            self.unit.reserved_shared.unwrap_or_else(|| self.unit.place_shared(RESERVED_SHARED_BYTES, 16));
+        self.unit.reserved_shared = Some(start);
         self.constant(Type::I32, start + offset)
     }
 }

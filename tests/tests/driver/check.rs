@@ -2,16 +2,23 @@
 
 use cuda_sys::driver::*;
 use zluda_tests::api::managed::managed;
+use zluda_tests::api::memory::on_device;
+use zluda_tests::api::pool::properties;
 use zluda_tests::api::support::*;
 use zluda_tests::cuda::{Buffer, Kernel, Module, Parameter, context};
-use zluda_tests::{Case, Setup, case, conformance, fails, get, ok};
+use zluda_tests::{Case, Setup, api, case, conformance, fails, get, ok};
 
 const STRAY: &str = include_str!("../../programs/driver/stray.ptx");
 /// Cases that use memory which is no allocation.
-const RIGHT_PROGRAMS: [&str; 3] =
-    ["address::parameters", "address::pointers_of_every_space_survive_memory", "special::time_passes"];
+const RIGHT_PROGRAMS: [&str; 4] = [
+    "address::parameters",
+    "address::pointers_of_every_space_survive_memory",
+    "special::time_passes",
+    "read_only_loads_do_not_see_the_kernels_own_stores",
+];
 const PAST_THE_END: &[&str] =
     &["`load_byte`…reads 1 bytes…0 bytes past the end of the allocation of 4096 bytes"];
+const NO_BLOCK: &[&str] = &["`store_heap`…is in no live block of the heap"];
 
 pub fn cases() -> Vec<Case> {
     let cases = [
@@ -28,14 +35,19 @@ pub fn cases() -> Vec<Case> {
         case!(pinned_memory).reports(PAST_THE_END),
         case!(managed_memory).reports(PAST_THE_END),
         case!(neighbours_in_a_pool).reports(PAST_THE_END),
+        case!(neighbours_in_a_full_pool).reports(&["0 bytes past the end of the allocation of 1048576 bytes"]),
+        case!(a_graphs_allocation).reports(&["0 bytes past the end of the allocation of 100 bytes"]),
+        case!(neighbouring_variables).reports(&["0 bytes past the end of the variable `first` of 40 bytes"]),
+        case!(a_block_of_the_heap).reports(NO_BLOCK),
+        case!(a_freed_block_of_the_heap).reports(NO_BLOCK),
         case!(a_launch_that_waits_may_use_what_its_stream_frees_later),
         case!(a_partial_copy).reports(&["reads 7 bytes…runs over the end"]),
         case!(static_shared_memory).reports(&["offset 40 of shared memory"]),
         case!(dynamic_shared_memory).reports(&["`store_dynamic`…of shared memory"]),
         case!(local_memory).reports(&["offset 40 of local memory"]),
     ];
-    let right = conformance::cases().into_iter().filter(|case| RIGHT_PROGRAMS.contains(&&*case.name));
-    let right = right.map(|case| case.test);
+    let others = conformance::cases().into_iter().map(|case| case.test).chain(api::cases());
+    let right = others.filter(|case| RIGHT_PROGRAMS.iter().any(|name| case.name().ends_with(name)));
     cases.into_iter().chain(right).map(|case| case.env("ZLUDA_CHECK", "1")).collect()
 }
 
@@ -116,6 +128,40 @@ fn managed_memory() {
 
 fn neighbours_in_a_pool() {
     assert_apart(|| get!(|address| cuMemAllocAsync(address, 4096, std::ptr::null_mut())));
+}
+
+fn neighbours_in_a_full_pool() {
+    const HALF: u64 = 1 << 20;
+    let pool = get!(|pool| cuMemPoolCreate(
+        pool,
+        &CUmemPoolProps { maxSize: 2 * HALF as usize, ..properties(on_device(0)) }
+    ));
+    let allocate =
+        || get!(|address| cuMemAllocFromPoolAsync(address, HALF as usize, pool, std::ptr::null_mut()));
+    let end = allocate().min(allocate()) + HALF;
+    fails!(OUT_OF_MEMORY, cuMemAllocFromPoolAsync(&mut 0, 1, pool, std::ptr::null_mut()));
+    assert_edge(stray("load_byte"), &[&(end - 1)], &[&end]);
+}
+
+fn a_graphs_allocation() {
+    let stream = blocking_stream();
+    ok!(cuStreamBeginCapture_v2(stream, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL));
+    let start = get!(|address| cuMemAllocAsync(address, 100, stream));
+    let graph = get!(|graph| cuStreamEndCapture(stream, graph));
+    ok!(cuGraphLaunch(get!(|exec| cuGraphInstantiateWithFlags(exec, graph, 0)), stream));
+    assert_edge(stray("load_byte"), &[&(start + 99)], &[&(start + 100)]);
+}
+
+fn neighbouring_variables() {
+    assert_edge(stray("store_variable"), &[&36u64], &[&40u64]);
+}
+
+fn a_block_of_the_heap() {
+    assert_edge(stray("store_heap"), &[&16u64, &0u32], &[&20u64, &0u32]);
+}
+
+fn a_freed_block_of_the_heap() {
+    assert_edge(stray("store_heap"), &[&0u64, &0u32], &[&0u64, &1u32]);
 }
 
 fn a_launch_that_waits_may_use_what_its_stream_frees_later() {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use cuda_sys::driver::CUresult;
 use parking_lot::Mutex;
-use ptx::abi::check::{Action, Memory, Problem, Region, Report, Table};
+use ptx::Program;
+use ptx::abi::check::{Action, Memory, Problem, Region, Report, Rights, Table, VARIABLE_GAP};
 
 use super::command::Command;
 use super::config::CONFIG;
@@ -17,7 +18,7 @@ use super::function::{FUNCTIONS, Function};
 use super::handle::Handle;
 use super::location::Access;
 use super::marker::Marker;
-use super::memory::{self, Allocation};
+use super::memory::{self, Allocation, Backing};
 use crate::error::{Error, Result};
 
 /// An access that runs off one allocation by less than this cannot land in the next.
@@ -29,6 +30,28 @@ static BEING_FREED: Mutex<Vec<(Arc<Marker>, Range<u64>)>> = Mutex::new(Vec::new(
 /// The bytes to reserve for an allocation of the program's.
 pub(super) fn with_gap(size: usize) -> usize {
     if CONFIG.check { size.saturating_add(GAP_BYTES) } else { size }
+}
+
+pub(super) fn variable_gap() -> u64 {
+    if CONFIG.check { VARIABLE_GAP } else { 0 }
+}
+
+/// Bytes that belong together, and what a message calls them.
+#[derive(Clone)]
+pub struct Object {
+    range: Range<u64>,
+    name: String,
+}
+
+/// Confines kernels to the variables in the allocation at `address`, which has a program's managed ones or its others.
+pub(super) fn note_variables(address: u64, program: &Program, managed: bool) {
+    let Some(allocation) = CONFIG.check.then(|| memory::find(address)).flatten() else { return };
+    let first = if managed { program.data().managed.start } else { 0 };
+    let variables = program.data_variables().filter(|variable| variable.managed == managed).map(|variable| {
+        let start = address + (variable.offset - first);
+        Object { range: start..start + variable.size, name: format!("the variable `{}`", variable.name) }
+    });
+    allocation.variables.get_or_init(|| variables.collect());
 }
 
 pub(super) fn allow_until(marker: &Arc<Marker>, allocation: &Allocation) {
@@ -56,16 +79,26 @@ impl Claim {
 /// For a launch that starts now. `lent` is the memory that the runtime provides to it alone.
 pub(super) fn table(function: &Function, claim: u64, lent: impl Iterator<Item = Range<u64>>) -> Table {
     let context = &function.module.context;
-    let usable = |allocation: Arc<Allocation>| match allocation.access(context.device) {
-        Access::None => None,
-        access => Some(Region { range: allocation.range.clone(), writable: access == Access::ReadWrite }),
-    };
+    let mut regions = Vec::new();
     // An allocation joins the second list before it leaves the first.
-    let mut regions: Vec<_> = memory::all().into_iter().filter_map(usable).collect();
+    for allocation in memory::all() {
+        let rights = match (&allocation.backing, allocation.access(context.device)) {
+            (_, Access::None) => continue,
+            (_, Access::Read) => Rights::Read,
+            (Backing::Heap, _) => Rights::UseBlocks,
+            _ => Rights::Write,
+        };
+        match allocation.variables.get() {
+            Some(variables) => {
+                regions.extend(variables.iter().map(|it| Region { range: it.range.clone(), rights }))
+            }
+            None => regions.push(Region { range: allocation.range.clone(), rights }),
+        }
+    }
     let mut being_freed = BEING_FREED.lock();
     being_freed.retain(|(marker, _)| !marker.is_reached().unwrap_or(true));
     let others = being_freed.iter().map(|(_, range)| range.clone()).chain(lent);
-    regions.extend(others.map(|range| Region { range, writable: true }));
+    regions.extend(others.map(|range| Region { range, rights: Rights::Write }));
 
     // A pool may already have reused what is being freed.
     regions.sort_by_key(|region| region.range.start);
@@ -118,20 +151,29 @@ pub(super) fn explain(report: Report) -> Option<Error> {
     Some(Error::new(code).because(text))
 }
 
-/// Places stray bytes beside the nearest allocation.
+/// Places stray bytes beside the nearest allocation or variable.
 fn relate(Range { start, end }: Range<u64>) -> String {
     let near = GAP_BYTES as u64;
-    let name = |it: &Allocation| format!("the allocation of {} bytes at {:#x}", it.size(), it.range.start);
     let before = memory::overlapping(start.saturating_sub(near)..start.saturating_add(1));
-    let after = memory::overlapping(start..end.saturating_add(near)).filter(|it| it.range.start > start);
-    let past = before.map(|it| match start.checked_sub(it.range.end) {
-        Some(distance) => (distance, format!("is {distance} bytes past the end of {}", name(&it))),
-        None if end > it.range.end => (0, format!("runs over the end of {}", name(&it))),
-        None => (0, format!("is in {}, which the device has no access to", name(&it))),
+    if before.as_ref().is_some_and(|it| matches!(it.backing, Backing::Heap)) {
+        return "is in no live block of the heap of device malloc".into();
+    }
+    let after = memory::overlapping(start..end.saturating_add(near));
+    let objects = before.into_iter().chain(after).flat_map(|allocation| {
+        let whole = || vec![Object { range: allocation.range.clone(), name: "the allocation".into() }];
+        allocation.variables.get().cloned().unwrap_or_else(whole)
     });
-    let ahead = after.map(|it| {
-        let distance = it.range.start - start;
-        (distance, format!("is {distance} bytes before {}", name(&it)))
+    let relations = objects.map(|Object { range, name }| {
+        let name = format!("{name} of {} bytes at {:#x}", range.end - range.start, range.start);
+        match start.checked_sub(range.end) {
+            Some(distance) => (distance, format!("is {distance} bytes past the end of {name}")),
+            None if start < range.start => {
+                let distance = range.start - start;
+                (distance, format!("is {distance} bytes before {name}"))
+            }
+            None if end > range.end => (0, format!("runs over the end of {name}")),
+            None => (0, format!("is in {name}, which the device has no access to")),
+        }
     });
-    past.into_iter().chain(ahead).min().map_or("is in no allocation".into(), |(_, text)| text)
+    relations.min().map_or("is in no allocation".into(), |(_, text)| text)
 }

@@ -14,7 +14,7 @@ use super::config::CONFIG;
 use super::device::Device;
 use super::image::Image;
 use super::texture::binding::Uses;
-use super::{managed, platform};
+use super::{check, managed, platform};
 use crate::error::{Error, Result, require};
 
 pub struct Code {
@@ -27,7 +27,7 @@ pub struct Code {
 impl Code {
     pub fn new(Image { sources, is_text }: Image) -> Result<Arc<Self>> {
         let program = compile::on_large_stack(|| {
-            let program = Program::link(sources)?;
+            let program = Program::link_with_gaps(sources, check::variable_gap())?;
             if is_text { ptx::validate(&program).map(|()| program) } else { Ok(program) }
         })?;
         // Whatever keeps a whole module from loading is a failure of the JIT to CUDA.

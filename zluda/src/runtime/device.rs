@@ -96,6 +96,14 @@ impl Device {
         })
     }
 
+    /// For memory that kernels must not overrun. The gap does not count as used.
+    pub(super) fn allocate_with_gap(&'static self, size: usize, align: usize) -> Result<DeviceMemory> {
+        Ok(DeviceMemory {
+            _charge: self.charge(size)?,
+            memory: ze::Memory::on_device(&self.ze, super::check::with_gap(size), align)?,
+        })
+    }
+
     pub(super) fn charge(&'static self, size: usize) -> Result<Charge> {
         let grow = |used: u64| used.checked_add(size as u64).filter(|&used| used <= self.ze.memory_bytes);
         self.allocated

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use cuda_sys::driver::CU_MEMHOSTREGISTER_READ_ONLY;
 use parking_lot::{Mutex, RwLock};
@@ -26,6 +26,8 @@ pub enum Backing {
     Device(#[expect(dead_code, reason = "it is freed with the allocation")] DeviceMemory),
     /// A module's variables, which the module owns.
     Module,
+    /// The memory of `malloc` in kernels, which the context owns.
+    Heap,
     Pinned(#[expect(dead_code, reason = "it is freed with the allocation")] ze::Memory),
     /// The program's own memory, which kernels can use only if it is mapped.
     Registered {
@@ -68,6 +70,8 @@ pub struct Allocation {
     /// Whether fills and copies between device allocations wait too, unless they are asynchronous by name.
     pub synchronous: AtomicBool,
     pub(super) hints: Mutex<Hints>,
+    /// The only parts that a checked kernel may use, if it holds variables.
+    pub(super) variables: OnceLock<Vec<check::Object>>,
     context_id: u64,
 }
 
@@ -223,6 +227,7 @@ fn unowned(device: &'static Device, address: u64, size: usize, backing: Backing)
         context: Handle(0),
         synchronous: AtomicBool::new(false),
         hints: Mutex::default(),
+        variables: OnceLock::new(),
         context_id: 0,
     }
 }
@@ -262,7 +267,7 @@ pub fn allocate_device(context: &Context, size: usize) -> Result<u64> {
     if size == 0 {
         return Err(Error::INVALID_VALUE);
     }
-    let memory = reclaiming(|| context.device.allocate(check::with_gap(size), 0))?;
+    let memory = reclaiming(|| context.device.allocate_with_gap(size, 0))?;
     Ok(insert(context, memory.address(), size, Backing::Device(memory), 0))
 }
 

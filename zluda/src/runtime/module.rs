@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use ptx::FunctionId;
 use ptx::abi::module_header;
 
+use super::check;
 use super::code::Code;
 use super::command::Command;
 use super::context::Context;
@@ -124,6 +125,7 @@ impl Module {
             &context.health.fault_word_address().to_le_bytes(),
         )?;
         memory::insert(context, address, layout.size as usize, Backing::Module, 0);
+        check::note_variables(address, &self.code.program, false);
         Ok(self.data.get_or_init(|| data).address())
     }
 
@@ -135,6 +137,7 @@ impl Module {
             let size = (layout.managed.end - layout.managed.start) as usize;
             let variables = Variables::new(self.context.device, size, layout.align as usize)?;
             self.initialize(variables.0, layout.managed.clone(), [data, variables.0])?;
+            check::note_variables(variables.0, &self.code.program, true);
             *shared = Some(variables);
         }
         Ok(shared.as_ref().map_or(0, |variables| variables.0))

@@ -1,5 +1,7 @@
 //! Copies of the [inputs that a kernel would overwrite while its blocks still read them](SharedInput).
 
+use std::ops::Range;
+
 use ptx::abi::SharedInput;
 
 use super::device::{Device, DeviceMemory};
@@ -8,9 +10,16 @@ use super::memory;
 use crate::error::Result;
 use crate::ze;
 
-/// A copy for each allocation, by its id. The launches of one queue can share them, as they never overlap.
+/// A copy for each allocation. The launches of one queue can share them, as they never overlap.
 #[derive(Default)]
-pub struct Snapshots(Vec<(u64, DeviceMemory)>);
+pub struct Snapshots(Vec<Snapshot>);
+
+struct Snapshot {
+    /// The id of the allocation.
+    of: u64,
+    memory: DeviceMemory,
+    size: u64,
+}
 
 impl Snapshots {
     /// Where the next command of `list` finds what `address` holds now. Nothing tells how far it will read, so
@@ -24,16 +33,23 @@ impl Snapshots {
         // Reads can run on from one mapping of virtual memory into the next.
         let whole = memory::find(address).filter(|allocation| allocation.backing.is_freed_as_device_memory());
         let Some(allocation) = whole else { return Ok(address) };
-        let copy = match self.0.iter().find(|(id, _)| *id == allocation.id) {
-            Some((_, copy)) => copy.address(),
-            None => match device.allocate(allocation.size(), ALIGNMENT) {
-                Ok(copy) => self.0.push_mut((allocation.id, copy)).1.address(),
+        let copy = match self.0.iter().find(|copy| copy.of == allocation.id) {
+            Some(copy) => copy.memory.address(),
+            None => match device.allocate_with_gap(allocation.size(), ALIGNMENT) {
+                Ok(memory) => {
+                    let copy = Snapshot { of: allocation.id, memory, size: allocation.size() as u64 };
+                    self.0.push_mut(copy).memory.address()
+                }
                 // CUDA promises no copy, so the want of one is no reason to fail.
                 Err(_) => return Ok(address),
             },
         };
         list.copy(copy, allocation.range.start, allocation.size())?;
         Ok(copy + (address - allocation.range.start))
+    }
+
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.0.iter().map(|copy| copy.memory.address()..copy.memory.address() + copy.size)
     }
 }
 

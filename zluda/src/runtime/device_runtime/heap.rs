@@ -61,6 +61,6 @@ fn create(context: &Context, capacity: usize) -> Result<DeviceMemory> {
     context.run(Command::Fill(Fill::zeros(address, bookkeeping)))?;
     context.upload(address, heap::header(address, capacity as u64).map(u64::to_le_bytes).as_flattened())?;
     // Copies can then reach what kernels allocate.
-    memory::insert(context, address, size, Backing::Module, 0);
+    memory::insert(context, address, size, Backing::Heap, 0);
     Ok(memory)
 }

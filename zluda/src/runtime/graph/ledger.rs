@@ -12,11 +12,12 @@ use parking_lot::Mutex;
 use super::exec::Point;
 use crate::error::{Error, Result, require};
 use crate::runtime::command::Command;
+use crate::runtime::config::CONFIG;
 use crate::runtime::device::{Charge, Device};
 use crate::runtime::memory::{self, Backing};
-use crate::runtime::platform;
 use crate::runtime::pool::Usage;
 use crate::runtime::stream::Stream;
+use crate::runtime::{check, platform};
 use crate::ze;
 
 /// No stream is given work while it is locked, since captures lock it.
@@ -179,8 +180,16 @@ struct Taken {
 }
 
 impl Range {
-    pub(super) fn new(owner: u32, device: &'static Device, size: usize) -> Result<Arc<Self>> {
-        let addresses = ze::Reservation::new(device.ze.driver, 0, size)?;
+    /// Of its `size`, a checked kernel may use only the `requested` bytes.
+    pub(super) fn new(
+        owner: u32,
+        device: &'static Device,
+        size: usize,
+        requested: usize,
+    ) -> Result<Arc<Self>> {
+        let page = ze::page_bytes(&device.ze, requested)?;
+        let addresses =
+            ze::Reservation::new(device.ze.driver, 0, check::with_gap(requested).next_multiple_of(page))?;
         let range = Arc::new(Self {
             mapping: Mutex::default(),
             addresses,
@@ -193,7 +202,12 @@ impl Range {
         let mut ledger = LEDGER.lock();
         ledger.tidy();
         ledger.ranges.insert(range.address(), state);
-        memory::insert_unowned(device, range.address(), size, Backing::Graph);
+        memory::insert_unowned(
+            device,
+            range.address(),
+            if CONFIG.check { requested } else { size },
+            Backing::Graph,
+        );
         Ok(range)
     }
 

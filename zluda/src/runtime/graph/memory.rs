@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::work::{Operation, Verbatim, Work};
 use super::{Graph, Role, conditional};
 use crate::error::{Error, Result, require};
+use crate::runtime::config::CONFIG;
 use crate::runtime::device::Device;
 use crate::runtime::handle::Handle;
 use crate::runtime::stream::Stream;
@@ -52,8 +53,11 @@ impl Graph {
         }
         let size = request.size.next_multiple_of(ze::page_bytes(&device.ze, request.size)?);
         let node = self.add_with(dependencies, false, |contents, _| {
+            // The checks know one size for each range.
             let suits = |range: &Range| {
-                range.device.ordinal == device.ordinal && (size..=2 * size).contains(&range.size)
+                !CONFIG.check
+                    && range.device.ordinal == device.ordinal
+                    && (size..=2 * size).contains(&range.size)
             };
             let is_promising = contents.vacated.iter().any(|(_, range)| suits(range));
             let upstream = contents.upstream(if is_promising { dependencies } else { &[] });
@@ -63,7 +67,7 @@ impl Graph {
                 .position(|(free, range)| suits(range) && upstream.contains(free))
             {
                 Some(index) => contents.vacated.swap_remove(index).1,
-                None => Range::new(self.id, device, size)?,
+                None => Range::new(self.id, device, size, request.size)?,
             };
             address = range.address();
             *range.freed_by.lock() = None;

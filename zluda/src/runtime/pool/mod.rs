@@ -15,6 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use self::arena::{Arena, GRANULE_BYTES};
 use self::gaps::{Free, Piece};
 use super::command::Command;
+use super::config::CONFIG;
 use super::device::{Device, Limits};
 use super::handle::Handle;
 use super::location::{Access, Grants, Location};
@@ -130,10 +131,11 @@ impl Pool {
         if size >= 1 << 56 {
             return Err(Error::OUT_OF_MEMORY);
         }
-        // A program may count on filling a limited pool to the byte.
-        let spaced = if self.max_bytes == 0 { check::with_gap(size) } else { size };
-        let (device, padded) = (self.kind.device()?, spaced.next_multiple_of(Limits::PITCH_ALIGNMENT) as u64);
-        let mut state = self.state.lock();
+        let padded = check::with_gap(size).next_multiple_of(Limits::PITCH_ALIGNMENT) as u64;
+        let (device, mut state) = (self.kind.device()?, self.state.lock());
+        if self.own_limit().is_some_and(|limit| state.used.current + size as u64 > limit) {
+            return Err(Error::OUT_OF_MEMORY);
+        }
         let start = self.find_room(&mut state, padded, stream)?;
         let piece = state.arena.gaps.take(start, padded);
         state.used.add(size as u64);
@@ -206,8 +208,14 @@ impl Pool {
         }
     }
 
+    fn own_limit(&self) -> Option<u64> {
+        self.max_bytes.checked_next_multiple_of(GRANULE_BYTES).filter(|&bytes| bytes != 0)
+    }
+
+    /// The most that it may reserve.
     fn limit(&self) -> u64 {
-        let own = self.max_bytes.checked_next_multiple_of(GRANULE_BYTES).filter(|&bytes| bytes != 0);
+        // A program may count on filling a limited pool to the byte, whatever gaps the checks need.
+        let own = self.own_limit().filter(|_| !CONFIG.check);
         let device = self.kind.device().ok().filter(|_| self.kind.residence() == Residence::Device);
         own.into_iter().chain(device.map(|device| device.ze.memory_bytes)).min().unwrap_or(u64::MAX)
     }
