@@ -48,6 +48,7 @@ pub fn compiler(bytes: &[u8]) -> bool {
         block: BLOCKS[bytes.len() % BLOCKS.len()],
         processor: [Processor::Gpu, Processor::Cpu][bytes.len() % 2],
         small_allocations: !bytes.len().is_multiple_of(3),
+        checked: bytes.len().is_multiple_of(7),
         ..Options::default()
     };
     let _ = ptx::validate(&program).inspect_err(blames_the_input);

@@ -116,8 +116,8 @@ fn sixteen_threads() {
     let (warm, last) = (history[WARMING_PHASES - 1], history[history.len() - 1]);
     let rounds = ROUNDS.load(Ordering::Relaxed);
     println!("{rounds} rounds; in KiB, {warm:?} once warm and {last:?} at the end");
-    // Intel's runtime keeps a little of each round, and each module leaves an exit handler.
-    let allowance = (2 << 10) + rounds / 2;
+    // Intel's runtime keeps 64 bytes of each `clCreateKernel`, and a round makes two or three.
+    let allowance = (1 << 10) + rounds / 4;
     assert!(last.allocated < warm.allocated + allowance, "{history:?}");
     assert!(last.resident < warm.resident + allowance + (32 << 10), "{history:?}");
 }

@@ -261,7 +261,7 @@ fn build(
     let c_string = |text: &str| CString::new(text).map_err(|_| Error::UNKNOWN);
     let (flags, name) = (c_string(flags)?, c_string(ENTRY_POINT)?);
     let _alive = platform::delay_exit()?;
-    Ok(exit::guard_build(|| ze::Kernel::build(&device.ze, format, code, &flags, &name)))
+    Ok(exit::guard_build(format, || ze::Kernel::build(&device.ze, format, code, &flags, &name)))
 }
 
 fn refusal(entry: &Entry, BuildError { error, log }: BuildError) -> Error {

@@ -4,15 +4,18 @@
 //! thread-locals do, so every thread that calls us gets one that waits.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 
 use super::platform;
 use super::specialise::background;
 use crate::os;
+use crate::ze::Format;
 
 /// Read-locked by each build.
 static BUILDS: RwLock<()> = RwLock::new(());
+static HAS_LOADED: AtomicBool = AtomicBool::new(false);
 
 struct Watch;
 
@@ -43,13 +46,16 @@ pub extern "C" fn watch_this_thread() {
 static ON_LOAD: extern "C" fn() = watch_this_thread;
 
 /// Runs a call of the driver's compiler.
-pub fn guard_build<T>(build: impl FnOnce() -> T) -> T {
+pub fn guard_build<T>(format: Format, build: impl FnOnce() -> T) -> T {
     let _building = BUILDS.read();
     IS_BUILDING.set(true);
     let built = build();
     IS_BUILDING.set(false);
     // Exit handlers run last to first, so this one precedes the build's destructors.
-    os::at_exit(background::pause);
+    // A handler cannot be removed, and loading machine code brings no more destructors after the first time.
+    if matches!(format, Format::SpirV) || !HAS_LOADED.swap(true, Ordering::Relaxed) {
+        os::at_exit(background::pause);
+    }
     built
 }
 
