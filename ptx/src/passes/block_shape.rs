@@ -3,8 +3,8 @@
 //! A warp is 32 threads in a row of the flattened block, but devices form sub-groups along x only. So a kernel
 //! that can tell its warps apart runs as a flat work-group, and works out its indices from its warp and lane.
 //!
-//! A CPU makes vectors along x only, and runs what is left of a row one thread at a time. So a kernel that fetches
-//! from textures, and therefore gathers in any case, also runs flat if its rows would not fill their vectors.
+//! A CPU makes vectors along x only, and runs what is left of a row one thread at a time. So a kernel whose rows
+//! would not fill their vectors also runs flat, if it gathers in any case: it fetches from textures, or a row is one thread.
 
 use crate::abi::{Options, Processor, WARP_SIZE};
 use crate::analysis::CallGraph;
@@ -113,7 +113,8 @@ pub fn run(module: &mut Module, &Options { block, processor, .. }: &Options) -> 
     // In the largest block, the flat index would be the very input that stands for `%tid.x` until now.
     let is_ragged =
         block.is_some_and(|[x, y, z]| x % CPU_LANES != 0 && (x + 1..MAX_THREADS).contains(&(x * y * z)));
-    let is_flat = has_warps || (is_ragged && processor == Processor::Cpu && module.fetch.is_some());
+    let gathers = module.fetch.is_some() || matches!(block, Some([1, ..]));
+    let is_flat = has_warps || (is_ragged && gathers && processor == Processor::Cpu);
     let shape = Shape { has_warps, is_flat, block };
     for &func in CallGraph::new(module).callees_first() {
         module.functions[func].map_inputs(|builder, input| match input {

@@ -42,9 +42,8 @@ const MODES: [(u32, &str); 10] = [
     (22000, "WPA"),
 ];
 
-const NOTES: &str = "\
-It needs `libnvrtc.so` on the library path. Its hardware monitor finds no sensors, and says so.
-On sha512crypt, Intel's CPU compiler was stopped after it had taken 4.7 GB and nearly three minutes of a core.";
+const NOTES: &str =
+    "It needs `libnvrtc.so` on the library path. Its hardware monitor finds no sensors, and says so.";
 
 fn check(trial: &Trial) -> Result<Report> {
     Ok(Report {
