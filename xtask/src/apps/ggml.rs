@@ -69,18 +69,12 @@ fn check(trial: &Trial) -> Result<Report> {
             ),
         ],
         notes: format!(
-            "At capability 8.6 the back end supports {all} distinct cases of {} operations. Those of three have too many
-\
-             kernels to compile, so the cases whose names have the lowest BLAKE3 hashes stand for them:
-\
-             {}.
-\
-             All other operations run whole, but for cases with a dimension over {LARGEST_DIMENSION}. So do the fused graphs,
-\
-             except `MUL_MAT_VEC_FUSION` and those of `MUL_MAT_ID`. A crash counts as a failure, and so does a case that is
-\
-             left after its operation has run for {SECONDS_FOR_AN_OPERATION} seconds.
-{failures}",
+            "At capability 8.6 the back end supports {all} distinct cases of {} operations. Those of three have too many\n\
+             kernels to compile, so the cases whose names have the lowest BLAKE3 hashes stand for them:\n\
+             {}.\n\
+             All other operations run whole, but for cases with a dimension over {LARGEST_DIMENSION}. So do the fused graphs,\n\
+             except `MUL_MAT_VEC_FUSION` and those of `MUL_MAT_ID`. A crash counts as a failure, and so does a case that is\n\
+             left after its operation has run for {SECONDS_FOR_AN_OPERATION} seconds.\n{failures}",
             supported.len(),
             samples.join(", "),
         ),
