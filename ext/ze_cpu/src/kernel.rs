@@ -47,11 +47,11 @@ pub struct Launch {
 
 impl Kernel {
     pub fn new(module: Arc<Module>, name: &CStr) -> Result<Self> {
-        let entry = module.entries.iter().position(|entry| *entry.name == *name);
+        let entry = module.code.entries.iter().position(|entry| *entry.name == *name);
         let entry = entry.ok_or_else(|| {
             error!(ZE_RESULT_ERROR_INVALID_KERNEL_NAME, "the module has no kernel {name:?}")
         })?;
-        let facts = &module.entries[entry].facts;
+        let facts = &module.code.entries[entry].facts;
         let mut end = 0;
         let mut place = |size| {
             end += size;
@@ -68,7 +68,7 @@ impl Kernel {
     }
 
     pub fn entry(&self) -> &Entry {
-        &self.module.entries[self.entry]
+        &self.module.code.entries[self.entry]
     }
 
     pub fn device(&self) -> &'static Device {
@@ -206,7 +206,7 @@ impl Launch {
     }
 
     fn start(&self, queues: &mut Queues, pass: &Pass) -> Result {
-        self.kernel.entry().lend(&self.kernel.module.program, pass, |kernel| {
+        self.kernel.entry().lend(&self.kernel.module.code.program, pass, |kernel| {
             for (index, (parameter, place)) in self.kernel.layout.iter().enumerate() {
                 kernel.set_argument(index, *parameter, &self.arguments[place.clone()], pass)?;
             }

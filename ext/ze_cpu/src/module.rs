@@ -1,12 +1,13 @@
 //! Modules, and the entry points in them.
 
+use std::collections::VecDeque;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use crate::context::Context;
-use crate::device::Limits;
+use crate::device::{Device, Limits};
 use crate::error::{Error, Result, ensure, error};
 use crate::opencl::{self, Input, KernelFacts, Program};
 use crate::process::exit::{self, Pass};
@@ -15,9 +16,18 @@ use crate::spirv;
 
 pub struct Module {
     pub context: Arc<Context>,
+    pub code: Arc<Code>,
+}
+
+pub struct Code {
     pub entries: Vec<Entry>,
     pub program: Program,
 }
+
+/// The code of the latest native binaries that have no variables, and so can serve any number of modules. The
+/// runtime keeps some memory of each kernel that it has made, and programs load the same ones after each reset.
+static LOADED: Mutex<VecDeque<(Vec<u8>, Arc<Code>)>> = Mutex::new(VecDeque::new());
+const MOST_LOADED: usize = 8;
 
 pub struct Entry {
     pub name: CString,
@@ -29,16 +39,37 @@ pub struct Entry {
 impl Module {
     /// Builds a module. `log` gets the compiler's output, and the reason for a failure.
     pub fn build(context: Arc<Context>, input: Input, flags: &str, log: &mut String) -> Result<Self> {
-        let module = threads::with_large_stack(|| Self::build_here(context, input, flags, log));
-        module.inspect_err(|failure| {
+        let code = threads::with_large_stack(|| Code::find_or_build(context.device, input, flags, log));
+        code.map(|code| Self { context, code }).inspect_err(|failure| {
             log.push_str(if log.is_empty() { "error: " } else { "\nerror: " });
             log.push_str(&failure.reason);
         })
     }
+}
 
-    fn build_here(context: Arc<Context>, input: Input, flags: &str, log: &mut String) -> Result<Self> {
-        let device = context.device;
+impl Code {
+    fn find_or_build(
+        device: &'static Device,
+        input: Input,
+        flags: &str,
+        log: &mut String,
+    ) -> Result<Arc<Self>> {
+        exit::RUNTIME.check()?;
         let flags = Flags::parse(flags)?;
+        let Input::Native(binary) = input else { return Self::build(device, input, &flags, log) };
+        if let Some((_, code)) = LOADED.lock().iter().find(|(loaded, _)| loaded == binary) {
+            return Ok(code.clone());
+        }
+        let code = Self::build(device, input, &flags, log)?;
+        if !code.program.has_variables()? {
+            let mut loaded = LOADED.lock();
+            loaded.truncate(MOST_LOADED - 1);
+            loaded.push_front((binary.to_vec(), code.clone()));
+        }
+        Ok(code)
+    }
+
+    fn build(device: &'static Device, input: Input, flags: &Flags, log: &mut String) -> Result<Arc<Self>> {
         if let Input::SpirV(bytes) = input {
             let uses_f64 = spirv::inspect(bytes)?.uses_f64;
             ensure!(
@@ -51,7 +82,7 @@ impl Module {
             .map_err(|failure| blame_input(failure, input))?;
         let entries =
             program.kernel_names()?.into_iter().map(|name| Entry::new(&program, name, &device.limits));
-        Ok(Self { entries: entries.collect::<Result<_>>()?, context, program })
+        Ok(Arc::new(Self { entries: entries.collect::<Result<_>>()?, program }))
     }
 }
 

@@ -116,8 +116,10 @@ fn sixteen_threads() {
     let (warm, last) = (history[WARMING_PHASES - 1], history[history.len() - 1]);
     let rounds = ROUNDS.load(Ordering::Relaxed);
     println!("{rounds} rounds; in KiB, {warm:?} once warm and {last:?} at the end");
-    // Intel's runtime keeps 64 bytes of each `clCreateKernel`, and a round makes two or three.
-    let allowance = (1 << 10) + rounds / 4;
+    // Intel's runtime keeps about 64 bytes of each thread that calls it, and each phase has new ones.
+    let for_threads = history.len() as u64 * THREADS * 80 / 1024;
+    // The caches of `malloc` fill slowly in the workers that wait for a list.
+    let allowance = (2 << 10) + (rounds / 4).min(4 << 10) + for_threads;
     assert!(last.allocated < warm.allocated + allowance, "{history:?}");
     assert!(last.resident < warm.resident + allowance + (32 << 10), "{history:?}");
 }

@@ -68,7 +68,7 @@ pub extern "C" fn zeModuleGetNativeBinary(
     size: Option<&mut usize>,
     binary: Array<u8>,
 ) -> ze_result_t {
-    call(|| binary.bytes(size, &module.get()?.program.binary()?))
+    call(|| binary.bytes(size, &module.get()?.code.program.binary()?))
 }
 
 #[unsafe(no_mangle)]
@@ -77,7 +77,7 @@ pub extern "C" fn zeModuleGetKernelNames(
     count: Option<&mut u32>,
     names: Array<*const c_char>,
 ) -> ze_result_t {
-    call(|| names.list(count, module.get()?.entries.iter().map(|entry| entry.name.as_ptr())))
+    call(|| names.list(count, module.get()?.code.entries.iter().map(|entry| entry.name.as_ptr())))
 }
 
 #[unsafe(no_mangle)]

@@ -80,6 +80,17 @@ impl Program {
         Ok(names.split_terminator(';').filter_map(|name| CString::new(name).ok()).collect())
     }
 
+    pub fn has_variables(&self) -> Result<bool> {
+        let _pass = exit::RUNTIME.enter()?;
+        let (Runtime { functions, device, .. }, name) =
+            (self.runtime, ffi::PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE);
+        // SAFETY: `value` passes a buffer of the size that it states.
+        let bytes: usize = value(|size, out, needed| unsafe {
+            (functions.clGetProgramBuildInfo)(self.program.object, *device, name, size, out, needed)
+        })?;
+        Ok(bytes > 0)
+    }
+
     pub fn binary(&self) -> Result<Vec<u8>> {
         let _pass = exit::RUNTIME.enter()?;
         let (info, program) = (self.runtime.functions.clGetProgramInfo, self.program.object);

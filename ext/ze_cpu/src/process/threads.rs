@@ -3,7 +3,10 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::mpsc;
 use std::{io, panic, ptr, thread};
+
+use parking_lot::Mutex;
 
 use super::signals;
 use crate::error::{Error, Result, error};
@@ -39,9 +42,33 @@ pub fn spare_stack() -> usize {
     STACK.try_with(|Stack(bounds)| if bounds.contains(&here) { here - bounds.start } else { 0 }).unwrap_or(0)
 }
 
-/// Starts a thread with enough stack for any kernel.
+type Job = Box<dyn FnOnce() + Send>;
+
+/// The runtime keeps some memory for each thread that it has ever seen, so ours wait here for more work.
+static IDLE: Mutex<Vec<mpsc::Sender<Job>>> = Mutex::new(Vec::new());
+const MOST_IDLE: usize = 64;
+
+/// Runs `work` on a thread with enough stack for any kernel.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result {
-    signals::blocking(|| builder().spawn(work)).map(drop).map_err(no_thread)
+    let idle = IDLE.lock().pop();
+    match idle {
+        Some(thread) => {
+            thread.send(Box::new(work)).map_err(|cause| no_thread(io::Error::other(cause.to_string())))
+        }
+        None => signals::blocking(|| builder().spawn(|| serve(Box::new(work)))).map(drop).map_err(no_thread),
+    }
+}
+
+fn serve(first: Job) {
+    let (own, jobs) = mpsc::channel();
+    for job in [first].into_iter().chain(jobs) {
+        job();
+        let mut idle = IDLE.lock();
+        if idle.len() == MOST_IDLE {
+            return;
+        }
+        idle.push(own.clone());
+    }
 }
 
 /// Runs `work` on this thread if its stack suits a compiler, and on another if not.

@@ -21,6 +21,7 @@ pub fn cases() -> Vec<Case> {
         case!(local_memory_is_an_argument),
         case!(pointers_may_hold_any_value),
         case!(native_binaries_reload),
+        case!(modules_of_one_binary_have_their_own_variables),
         case!(kernels_report_their_requirements),
     ];
     let others = [
@@ -124,15 +125,29 @@ fn pointers_may_hold_any_value() {
     }
 }
 
-fn native_binaries_reload() {
-    let client = Client::new();
-    let (built, mut size) = (client.module(&assemble(spirv::REVERSE), c""), 0);
+fn native_binary(client: &Client, kernel: &str) -> Vec<u8> {
+    let (built, mut size) = (client.module(&assemble(kernel), c""), 0);
     ze!(zeModuleGetNativeBinary(built, &mut size, null_mut()));
     let mut binary = vec![0; size];
     ze!(zeModuleGetNativeBinary(built, &mut size, binary.as_mut_ptr()));
     ze!(zeModuleDestroy(built));
+    binary
+}
 
-    let (code, module, log) = client.build(NATIVE, &binary, c"");
+fn modules_of_one_binary_have_their_own_variables() {
+    let client = Client::new();
+    let (binary, word) = (native_binary(&client, spirv::COUNT), client.host_memory(&[0u32]));
+    let [first, second] = [(); 2].map(|()| kernel_of(client.build(NATIVE, &binary, c"").1, 1, word.as_ptr()));
+    for (kernel, count) in [(first, 1), (first, 2), (second, 1)] {
+        client.launch(kernel, 1);
+        client.synchronize();
+        assert_eq!(word, [count]);
+    }
+}
+
+fn native_binaries_reload() {
+    let client = Client::new();
+    let (code, module, log) = client.build(NATIVE, &native_binary(&client, spirv::REVERSE), c"");
     assert_eq!(code, ze_result_t::ZE_RESULT_SUCCESS, "{log}");
     let name = made!(zeModuleGetKernelNames(module, &mut 1));
     assert_eq!(unsafe { CStr::from_ptr(name) }, c"test");

@@ -3,6 +3,7 @@
 use xshell::{Shell, cmd};
 
 pub const ADD: &str = include_str!("kernels/add.spvasm");
+pub const COUNT: &str = include_str!("kernels/count.spvasm");
 pub const ECHO: &str = include_str!("kernels/echo.spvasm");
 pub const MEET: &str = include_str!("kernels/meet.spvasm");
 pub const PRIVATE: &str = include_str!("kernels/private.spvasm");
