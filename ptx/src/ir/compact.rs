@@ -16,8 +16,7 @@ impl Function {
         }
         self.interned.values_mut().for_each(|value| *value = renumbered[*value].unwrap());
 
-        let count = cfg.order().iter().map(|&block| self.blocks[block].insts.len()).sum();
-        let mut insts = PrimaryMap::<Inst, _>::with_capacity(count);
+        let mut insts = PrimaryMap::<Inst, _>::with_capacity(self.size());
         let mut blocks = PrimaryMap::<Block, BlockData>::with_capacity(cfg.order().len());
         // In this order, definitions come before uses.
         for &block in cfg.order() {

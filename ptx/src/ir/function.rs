@@ -220,6 +220,11 @@ impl Function {
         matches!(self.definition(value), Definition::Constant(_) | Definition::Input(_))
     }
 
+    /// The number of instructions in its blocks.
+    pub fn size(&self) -> usize {
+        self.blocks.values().map(|block| block.insts.len()).sum()
+    }
+
     /// The instructions of some blocks, in order.
     pub fn insts_in<'a>(&'a self, blocks: &'a [Block]) -> impl Iterator<Item = &'a InstData> {
         blocks.iter().flat_map(|&block| self.insts_of(block))

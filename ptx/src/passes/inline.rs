@@ -24,7 +24,7 @@ pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), 
     for &func in graph.callees_first() {
         let mut function = std::mem::replace(&mut module.functions[func], Function::new(""));
         let copied = graph.callees(func).iter().filter(|&&callee| inlined[callee]);
-        if copied.map(|&callee| size(&module.functions[callee])).sum::<usize>() > MAX_INSTRUCTIONS {
+        if copied.map(|&callee| module.functions[callee].size()).sum::<usize>() > MAX_INSTRUCTIONS {
             return Err(too_large(&function));
         }
         function.rewrite(|builder, inst| match builder.function.insts[inst].op {
@@ -38,7 +38,7 @@ pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), 
             return Err(Error::limit(format!("the loops of `{name}` nest more than {MAX_LOOP_DEPTH} deep")));
         }
         optimise(&mut function);
-        let growth = size(&function) * graph.call_sites(func).saturating_sub(1);
+        let growth = function.size() * graph.call_sites(func).saturating_sub(1);
         // In the kernel, the loops of a lock-free function would be taken for waiting, and be dispatched.
         inlined[func] = !function.is_lock_free
             && !graph.is_recursive(func)
@@ -69,10 +69,6 @@ fn check_unavoidable_growth(module: &Module, graph: &CallGraph) -> Result<(), Er
 
 fn too_large(function: &Function) -> Error {
     Error::limit(format!("`{}` has over {MAX_INSTRUCTIONS} instructions once inlined", function.name))
-}
-
-fn size(function: &Function) -> usize {
-    function.blocks.values().map(|block| block.insts.len()).sum()
 }
 
 fn can_stay(function: &Function, graph: &CallGraph) -> bool {

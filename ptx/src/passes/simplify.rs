@@ -23,8 +23,7 @@ pub fn run(function: &mut Function) {
 fn fold_instructions(function: &mut Function) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
-    let count = cfg.order().iter().map(|&block| function.blocks[block].insts.len()).sum();
-    let mut computed = Computed::with_capacity_and_hasher(count, FxBuildHasher);
+    let mut computed = Computed::with_capacity_and_hasher(function.size(), FxBuildHasher);
     let mut unreachable = FxHashSet::default();
     for &block in cfg.order() {
         if block != Block::ENTRY && !enter(function, &cfg, &dominators, &unreachable, block) {

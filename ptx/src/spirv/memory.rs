@@ -22,7 +22,7 @@ impl FunctionWriter<'_> {
                 return Some(self.combine(GroupOperation::InclusiveScan, op, args[0]));
             }
             Op::Clock => return Some(self.clock()),
-            Op::Store(access) => self.store(access, args[0], &args[1..]),
+            Op::Store(access) => self.store(access, args[0], inst.data()),
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
             Op::Barrier => self.barrier(spirv::Scope::Workgroup),
             Op::Subgroup(Collective::Sync) => self.barrier(spirv::Scope::Subgroup),

@@ -102,32 +102,30 @@ impl Tally {
 fn test(trial: &Trial, packages: &Packages, operation: &str, cases: &[String]) -> Result<Tally> {
     let chosen = sample(operation, cases);
     let filter = if chosen.len() == cases.len() { operation.into() } else { chosen.join(",") };
-    let (log, _) = run(trial, packages, operation, &filter)?;
+    let log = run(trial, packages, operation, &filter)?;
     let (verdicts, mut tally) = (verdicts(&log), Tally::default());
     chosen.into_iter().for_each(|case| tally.add(case, verdicts.get(case).map_or(&[], Vec::as_slice)));
     Ok(tally)
 }
 
 fn test_fused(trial: &Trial, packages: &Packages) -> Result<Tally> {
-    let ((log, has_ended), mut tally) = (run(trial, packages, "fused", FUSED)?, Tally::default());
+    let (log, mut tally) = (run(trial, packages, "fused", FUSED)?, Tally::default());
     let is_supported = |verdicts: &[&str]| !verdicts[0].contains("not supported");
     for (case, verdicts) in verdicts(&log).into_iter().filter(|(_, verdicts)| is_supported(verdicts)) {
         tally.add(case, &verdicts);
     }
     // Nothing tells how many cases are left.
-    ensure!(has_ended, "the fused graphs did not run to their end");
+    ensure!(log.contains("backends passed"), "the fused graphs did not run to their end");
     Ok(tally)
 }
 
-/// The log, and whether it is whole.
-fn run(trial: &Trial, packages: &Packages, name: &str, filter: &str) -> Result<(String, bool)> {
+/// Returns the log, also of a run that fails.
+fn run(trial: &Trial, packages: &Packages, name: &str, filter: &str) -> Result<String> {
     if let Err(error) = trial.output(name, command(trial, packages, "test")?.args(["-o", filter])) {
         eprintln!("{name}: {error:#}");
     }
     let log = fs::read(trial.folder.join(name).with_added_extension("log")).context("there is no log")?;
-    let log = String::from_utf8_lossy(&log).into_owned();
-    let has_ended = log.contains("backends passed");
-    Ok((log, has_ended))
+    Ok(String::from_utf8_lossy(&log).into_owned())
 }
 
 fn command(trial: &Trial, packages: &Packages, mode: &str) -> Result<Command> {
