@@ -98,6 +98,8 @@ pub struct Options {
     pub stack_bytes: u32,
     /// What to tune for. The code is right on either.
     pub processor: Processor,
+    /// Whether a GPU lacks instructions for 64-bit integers. This too only tunes the code.
+    pub emulates_i64: bool,
     /// A promise that the kernel can reach no allocation of [`LARGE_ALLOCATION`] bytes or more. A 32-bit index
     /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses. Only
     /// code for a CPU gains from it.
@@ -190,6 +192,7 @@ impl Default for Options {
             max_argument_bytes: 2048,
             stack_bytes: 1024,
             processor: Processor::Gpu,
+            emulates_i64: false,
             small_allocations: false,
             known: Vec::new(),
             pointees: Vec::new(),

@@ -60,10 +60,7 @@ impl Builder<'_> {
 
     /// Whether a float cannot be subnormal. With `.ftz` on every instruction, most operands cannot.
     fn is_flushed(&self, value: Value) -> bool {
-        matches!(
-            self.function.producer(value),
-            Some((Op::Unary(Unary::Flush | Unary::Round(_)) | Op::Convert(Conversion::IntToFloat { .. }), _))
-        )
+        self.function.producer(value).is_some_and(|(op, _)| op.is_never_subnormal())
     }
 
     fn fold_binary(&mut self, op: Binary, a: Value, b: Value, ty: Type) -> Option<Value> {

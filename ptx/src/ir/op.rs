@@ -31,6 +31,8 @@ pub enum Op {
 
     /// Waits for all of the block's threads that have not exited, and orders their memory accesses.
     Barrier,
+    /// The same, but it orders only shared memory. It exists only after the last pass.
+    SharedBarrier,
     /// `(id, threads, predicate)`: waits at a named barrier, and counts the threads whose predicate holds.
     BarrierCount,
     /// `(id, threads)`: counts the warp in at a barrier for so many threads, or for all if that is zero.
@@ -75,6 +77,13 @@ impl Op {
             Self::Clock | Self::Get(_) => false,
             _ => !self.is_pure(),
         }
+    }
+
+    pub fn is_never_subnormal(self) -> bool {
+        matches!(
+            self,
+            Self::Unary(Unary::Flush | Unary::Round(_)) | Self::Convert(Conversion::IntToFloat { .. })
+        )
     }
 
     pub fn is_barrier(self) -> bool {

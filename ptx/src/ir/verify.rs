@@ -101,7 +101,7 @@ impl Verifier<'_> {
                     && result.bits() >= 32
                     && result.is_float() == (op == Atomic::FAdd)
             }
-            (Op::Fence(..) | Op::Barrier, [], []) | (Op::Clock, [], [I64]) => true,
+            (Op::Fence(..) | Op::Barrier | Op::SharedBarrier, [], []) | (Op::Clock, [], [I64]) => true,
             (Op::BarrierCount, [I32, I32, Bool], [I32]) | (Op::NamedBarrier { .. }, [I32, I32], []) => true,
             (Op::Warp(op), [I32, args @ ..], results) | (Op::Subgroup(op), args, results) => matches!(
                 (op, args, results),

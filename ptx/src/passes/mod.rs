@@ -25,6 +25,8 @@ mod recursion;
 mod reductions;
 mod remainders;
 mod resolve_spaces;
+mod roll;
+mod shared_barriers;
 mod shifted_index;
 mod simplify;
 mod simplify_cfg;
@@ -74,6 +76,8 @@ pub fn run(
     let shape = block_shape::run(module, options);
     for_each_function(module, simplify::run);
     after("block_shape", module)?;
+    roll::run(module.kernel_mut(), shape, options);
+    after("roll", module)?;
     for_each_function(module, |function| known_values::run(function, &options.known));
     after("known_values", module)?;
     induction::run(module.kernel_mut());
@@ -115,8 +119,10 @@ pub fn run(
         for_each_function(module, |function| wider_floats::run(function, shape));
         after("wider_floats", module)?;
     } else {
-        for_each_function(module, narrow::run);
+        for_each_function(module, |function| narrow::run(function, options.emulates_i64));
         after("narrow", module)?;
+        shared_barriers::run(module.kernel_mut());
+        after("shared_barriers", module)?;
     }
     Ok(shape)
 }

@@ -8,11 +8,14 @@ use cranelift_entity::SecondaryMap;
 
 use super::twins::{self, Mirror, Twins};
 use super::{Shape, simplify};
+use crate::abi::WARP_SIZE;
 use crate::analysis::Cfg;
 use crate::ir::*;
 
 /// The most by which a value may differ across a row of threads.
 const MAX_SPAN: i64 = 1 << 20;
+/// The most instructions between a number of iterations and the length of its remainder.
+const MAX_DEPTH: u32 = 4;
 
 /// How much a value grows when the innermost index grows by one.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -63,6 +66,31 @@ impl Strides {
     /// Whether neighbouring threads that have taken the same path agree on a value.
     pub fn is_uniform(&self, function: &Function, value: Value) -> bool {
         self.of(function, value) == UNIFORM
+    }
+
+    /// Whether a value depends on the thread only through its index divided by a warp or more.
+    pub fn changes_rarely(&self, function: &Function, value: Value) -> bool {
+        self.changes_rarely_within(function, value, MAX_DEPTH)
+    }
+
+    fn changes_rarely_within(&self, function: &Function, value: Value, depth: u32) -> bool {
+        let counts_threads = |value| self.step(function, value).is_some_and(|step| step.abs() == 1);
+        match function.producer(value) {
+            _ if self.is_uniform(function, value) => true,
+            Some((Op::Binary(Binary::UShr), &[index, bits])) if counts_threads(index) => {
+                function.as_constant(bits).is_some_and(|bits| bits >= WARP_SIZE.ilog2().into())
+            }
+            // A stride that is not a constant is the size of the block or of the grid, or neighbours would collide.
+            Some((Op::Binary(Binary::UDiv), &[index, stride])) if counts_threads(index) => {
+                self.is_uniform(function, stride) && function.bounds(stride).max >= WARP_SIZE.into()
+            }
+            Some((op, args)) => {
+                op.is_pure()
+                    && depth > 0
+                    && args.iter().all(|&arg| self.changes_rarely_within(function, arg, depth - 1))
+            }
+            None => false,
+        }
     }
 
     fn of(&self, function: &Function, value: Value) -> Stride {

@@ -6,6 +6,9 @@ use rspirv::spirv::{self, Capability, GroupOperation, MemoryAccess, MemorySemant
 use super::function::{FunctionWriter, references};
 use crate::ir::*;
 
+const ALL_MEMORY: MemorySemantics =
+    MemorySemantics::WORKGROUP_MEMORY.union(MemorySemantics::CROSS_WORKGROUP_MEMORY);
+
 impl FunctionWriter<'_> {
     /// Returns the result, or the vector of results.
     pub fn effect(&mut self, inst: &InstData) -> Option<Word> {
@@ -24,8 +27,9 @@ impl FunctionWriter<'_> {
             Op::Clock => return Some(self.clock()),
             Op::Store(access) => self.store(access, args[0], inst.data()),
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
-            Op::Barrier => self.barrier(spirv::Scope::Workgroup),
-            Op::Subgroup(Collective::Sync) => self.barrier(spirv::Scope::Subgroup),
+            Op::Barrier => self.barrier(spirv::Scope::Workgroup, ALL_MEMORY),
+            Op::SharedBarrier => self.barrier(spirv::Scope::Workgroup, MemorySemantics::WORKGROUP_MEMORY),
+            Op::Subgroup(Collective::Sync) => self.barrier(spirv::Scope::Subgroup, ALL_MEMORY),
             op => unreachable!("the passes leave no `{op}`"),
         }
         None
@@ -153,9 +157,9 @@ impl FunctionWriter<'_> {
         }
     }
 
-    fn barrier(&mut self, scope: spirv::Scope) {
+    fn barrier(&mut self, scope: spirv::Scope, memory: MemorySemantics) {
         let scope = self.writer.u32(scope as u32);
-        let operands = [scope, scope, self.semantics(Ordering::AcquireRelease)];
+        let operands = [scope, scope, self.writer.u32((MemorySemantics::ACQUIRE_RELEASE | memory).bits())];
         self.perform(Core::ControlBarrier, references(&operands));
     }
 
@@ -176,8 +180,7 @@ impl FunctionWriter<'_> {
             Ordering::AcquireRelease => MemorySemantics::ACQUIRE_RELEASE,
             Ordering::SequentiallyConsistent => MemorySemantics::SEQUENTIALLY_CONSISTENT,
         };
-        self.writer
-            .u32((order | MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY).bits())
+        self.writer.u32((order | ALL_MEMORY).bits())
     }
 
     fn shuffle(&mut self, args: &[Value]) -> Word {

@@ -5,7 +5,11 @@ use ptx::{Program, Source};
 use zluda_tests::{Case, case, conformance};
 
 pub fn cases() -> Vec<Case> {
-    vec![case!(shuffles_become_reductions_and_scans), case!(threads_take_turns_after_remainders)]
+    vec![
+        case!(shuffles_become_reductions_and_scans),
+        case!(threads_take_turns_after_remainders),
+        case!(only_true_copies_are_rolled_up),
+    ]
 }
 
 /// The kernels of a case whose IR a pass changes.
@@ -37,6 +41,15 @@ fn shuffles_become_reductions_and_scans() {
             "greatest_float"
         ]
     );
+}
+
+fn only_true_copies_are_rolled_up() {
+    for processor in [Processor::Cpu, Processor::Gpu] {
+        assert_eq!(
+            changed_by("roll", "execution::rolled_loops", processor),
+            ["remainder_first", "remainder_last", "peeled", "branching", "clamped"]
+        );
+    }
 }
 
 fn threads_take_turns_after_remainders() {

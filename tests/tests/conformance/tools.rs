@@ -74,7 +74,13 @@ fn compile(
 ) -> Vec<PathBuf> {
     let compile_all = || -> Result<_, ptx::Error> {
         let program = Program::link(vec![Source::new(&case.name, case.ptx())])?;
-        let options = Options { block: case.block, processor, small_allocations: true, ..Options::default() };
+        let options = Options {
+            block: case.block,
+            processor,
+            emulates_i64: true,
+            small_allocations: true,
+            ..Options::default()
+        };
         let write = |kernel| {
             let compiled = match verify_each_pass {
                 true => ptx::compile_traced(&program, kernel, &options, drop)?,

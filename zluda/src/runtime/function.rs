@@ -61,6 +61,7 @@ impl Function {
             max_argument_bytes: device.ze.max_argument_bytes,
             stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
             processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
+            emulates_i64: device.ze.emulates_i64,
             small_allocations: !device.ze.is_gpu
                 && memory::are_all_small()
                 && self.entry.code.program.data().managed.end < LARGE_ALLOCATION,

@@ -31,6 +31,7 @@ pub struct Device {
     pub local_memory_bytes: u32,
     pub max_argument_bytes: u32,
     pub has_f64: bool,
+    pub emulates_i64: bool,
     pub memory_bytes: u64,
     pub memory_clock_mhz: u32,
     pub memory_bus_bits: u32,
@@ -121,6 +122,9 @@ impl Device {
             local_memory_bytes: compute.maxSharedLocalMemory,
             max_argument_bytes: module.maxArgumentsSize,
             has_f64: module.flags & ze_device_module_flag_t::ZE_DEVICE_MODULE_FLAG_FP64.0 != 0,
+            // No property says so, but Intel's execution units of eight lanes lack the instructions.
+            emulates_i64: general.type_ == ze_device_type_t::ZE_DEVICE_TYPE_GPU
+                && general.physicalEUSimdWidth <= 8,
             memory_bytes: memories.iter().map(|memory| memory.totalSize).sum(),
             memory_clock_mhz: memories.first().map_or(0, |memory| memory.maxClockRate),
             memory_bus_bits: memories.first().map_or(0, |memory| memory.maxBusWidth),

@@ -77,7 +77,7 @@ pub extern "C" fn zeDeviceGetProperties(
             maxCommandQueuePriority: 0,
             // A core runs one group at a time, as a sub-slice with one thread would.
             numThreadsPerEU: 1,
-            physicalEUSimdWidth: facts.vector_width,
+            physicalEUSimdWidth: if limits.like_gpu { 8 } else { facts.vector_width },
             numEUsPerSubslice: 1,
             numSubslicesPerSlice: facts.cores,
             numSlices: 1,

@@ -14,14 +14,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::remainder::{Remainder, ends, skip_jump};
 use super::strides::Strides;
 use super::{Shape, simplify};
-use crate::abi::WARP_SIZE;
 use crate::analysis::{Cfg, Dominators, Liveness, Loops};
 use crate::ir::*;
 
 /// What a gather costs. A warp that needs two turns does all else twice, which must cost less than that.
 const INSTRUCTIONS_PER_GATHER: usize = 40;
-/// The most instructions between a number of iterations and the length of its remainder.
-const MAX_DEPTH: u32 = 4;
 
 pub fn run(kernel: &mut Function, shape: Shape, small_allocations: bool) {
     let loops = worthwhile_loops(kernel, shape, small_allocations);
@@ -53,7 +50,7 @@ fn worthwhile_loops(kernel: &mut Function, shape: Shape, small_allocations: bool
     let mut remainders: FxHashMap<_, _> = (loops.iter())
         .filter_map(|the_loop| Remainder::recognise(kernel, &cfg, &dominators, &liveness, the_loop))
         .filter(|remainder| !strides.is_uniform(kernel, remainder.length))
-        .filter(|remainder| changes_rarely(kernel, &strides, remainder.length, MAX_DEPTH))
+        .filter(|remainder| strides.changes_rarely(kernel, remainder.length))
         .map(|remainder| (remainder.join, remainder))
         .collect();
 
@@ -80,27 +77,6 @@ fn worthwhile_loops(kernel: &mut Function, shape: Shape, small_allocations: bool
         Some(Unrolled { remainder, preheader, blocks: the_loop.blocks.clone(), exiting, exit, results })
     });
     unrolled.collect()
-}
-
-/// Whether a value depends on the thread only through its index divided by a warp or more.
-fn changes_rarely(kernel: &Function, strides: &Strides, value: Value, depth: u32) -> bool {
-    let counts_threads = |value| strides.step(kernel, value).is_some_and(|step| step.abs() == 1);
-    match kernel.producer(value) {
-        _ if strides.is_uniform(kernel, value) => true,
-        Some((Op::Binary(Binary::UShr), &[index, bits])) if counts_threads(index) => {
-            kernel.as_constant(bits).is_some_and(|bits| bits >= WARP_SIZE.ilog2().into())
-        }
-        // A stride that is not a constant is the size of the block or of the grid, or neighbours would collide.
-        Some((Op::Binary(Binary::UDiv), &[index, stride])) if counts_threads(index) => {
-            strides.is_uniform(kernel, stride) && kernel.bounds(stride).max >= WARP_SIZE.into()
-        }
-        Some((op, args)) => {
-            op.is_pure()
-                && depth > 0
-                && args.iter().all(|&arg| changes_rarely(kernel, strides, arg, depth - 1))
-        }
-        None => false,
-    }
 }
 
 /// Whether no other thread can tell when this one runs the instruction.

@@ -5,6 +5,7 @@ mod barriers;
 mod divergence;
 mod narrow;
 mod networks;
+mod rolled;
 mod shapes;
 mod shifted_index;
 mod unrolled;
@@ -28,6 +29,7 @@ pub fn cases() -> Vec<Case> {
         divergence::cases(),
         narrow::cases(),
         networks::cases(),
+        rolled::cases(),
         shapes::cases(),
         shifted_index::cases(),
         unrolled::cases(),

@@ -20,7 +20,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 /// Each block gives word `i` of `common` the value `i * i`. `zero` is one that no compiler knows.
-fn fill() -> String {
+pub fn fill() -> String {
     format!(
         ".reg .b32 limit, stride, length, zero; ld.global.u32 zero, [common+{}]; mov.u32 a, t;
          fill: mad.wide.u32 address, a, 4, common; mul.lo.u32 b, a, a; st.global.u32 [address], b;

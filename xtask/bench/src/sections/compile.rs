@@ -20,7 +20,7 @@ pub fn measure(setup: &Setup, report: &mut Report) -> Result<()> {
         let (mut ours, mut intel) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             let start = Instant::now();
-            let compiled = translate(&fatbin, name, block, Processor::Cpu)?;
+            let compiled = translate(&fatbin, name, block, cpu_options())?;
             ours.push(start.elapsed().as_secs_f64());
             intel.push(time(|| opencl.build_spirv(&compiled.spirv).map(drop))?.as_secs_f64());
         }
@@ -37,14 +37,14 @@ pub fn measure(setup: &Setup, report: &mut Report) -> Result<()> {
 }
 
 /// Translates a kernel of an image as libcuda does at its first launch.
-pub fn translate(image: &[u8], name: &str, block: [usize; 3], processor: Processor) -> Result<Compiled> {
+pub fn translate(image: &[u8], name: &str, block: [usize; 3], options: Options) -> Result<Compiled> {
     const CAPABILITY: u32 = 86;
     let program = Program::link(ptx::image::sources(name, image, CAPABILITY)?)?;
     let kernel = program.kernel(name).with_context(|| format!("there is no kernel called {name}"))?;
     let block = Some(block.map(|size| size as u32));
-    Ok(ptx::compile(
-        &program,
-        kernel,
-        &Options { block, processor, small_allocations: true, ..Options::default() },
-    )?)
+    Ok(ptx::compile(&program, kernel, &Options { block, ..options })?)
+}
+
+pub fn cpu_options() -> Options {
+    Options { processor: Processor::Cpu, small_allocations: true, ..Options::default() }
 }

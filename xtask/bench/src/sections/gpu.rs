@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ptx::abi::{self, Processor};
+use ptx::abi::{self, Options, Processor};
 use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
@@ -37,12 +37,12 @@ pub fn measure(setup: &Setup, report: &mut Report) -> Result<()> {
         return Ok(());
     };
     let ocloc = Ocloc::find(driver)?;
-    let translate = |(name, case): crate::Benchmark| {
-        Ok((name, translate(&setup.fatbin(name)?, name, case().block, Processor::Gpu)?))
-    };
-    let kernels = setup.benchmarks().into_par_iter().map(translate).collect::<Result<Vec<_>>>()?;
+    let kernels: Vec<_> =
+        setup.benchmarks().into_par_iter().map(|(name, case)| (name, case().block)).collect();
     for family in FAMILIES {
-        let pairs = kernels.par_iter().map(|&(name, ref compiled)| {
+        let pairs = kernels.par_iter().map(|&(name, block)| {
+            let options = Options { emulates_i64: family != "bmg", ..Options::default() };
+            let compiled = translate(&setup.fatbin(name)?, name, block, options)?;
             ensure!(!compiled.interface.uses_f64, "{name} uses fp64, which some families would emulate");
             let folder = setup.folder.join("gpu").join(family).join(name);
             let compile = |side, file, input| {

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ptx::abi::Processor;
 use serde::{Deserialize, Serialize};
 use xshell::{Shell, cmd};
 
@@ -100,7 +99,7 @@ fn cost_of(work: impl FnOnce() -> Result<()>) -> Result<Cost> {
 }
 
 pub fn translate(file: &Path) -> Result<Cost> {
-    cost_of(|| compile::translate(&fs::read(file)?, "k0", [1, 1, 1], Processor::Cpu).map(drop))
+    cost_of(|| compile::translate(&fs::read(file)?, "k0", [1, 1, 1], compile::cpu_options()).map(drop))
 }
 
 /// Loads a fatbin, looks up its first kernels, and launches one.
