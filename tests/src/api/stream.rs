@@ -19,6 +19,7 @@ pub fn cases() -> Vec<Case> {
         case!(other_streams_are_independent),
         case!(each_thread_has_a_default_stream),
         case!(launches_are_asynchronous),
+        case!(a_stream_takes_work_while_another_thread_waits_for_it),
         case!(host_functions_run_in_order),
         case!(callbacks_get_the_status).reports(&["trap"]),
         case!(host_functions_cannot_wait).reports(&["cannot wait for the device"]),
@@ -90,6 +91,28 @@ fn launches_are_asynchronous() {
         std::thread::yield_now();
     }
     ok!(cuStreamQuery(stream));
+}
+
+fn a_stream_takes_work_while_another_thread_waits_for_it() {
+    let (words, stream, affine, after) = (pinned(2), blocking_stream(), kernel("affine"), event());
+    let (flag, value, shared) = (address(words), address(&words[1..]), stream as usize);
+    affine.on(stream).run(1, 1, &[&value, &10u32, &1u32]);
+    kernel("await").on(stream).launch(1, 1, &[&flag]);
+    let waiter = std::thread::spawn(move || {
+        context();
+        ok!(cuStreamSynchronize(shared as CUstream));
+    });
+    // The result is the same if the other thread has not begun to wait by then.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    [2u32, 3].iter().for_each(|digit| affine.on(stream).launch(1, 1, &[&value, &10u32, digit]));
+    ok!(cuEventRecord(after, stream));
+    fails!(NOT_READY, cuEventQuery(after));
+    fails!(NOT_READY, cuStreamQuery(stream));
+    // SAFETY: the flag is valid memory.
+    unsafe { words.as_mut_ptr().write_volatile(1) };
+    ok!(cuEventSynchronize(after));
+    assert_eq!(words[1], 123);
+    waiter.join().unwrap();
 }
 
 fn host_functions_run_in_order() {

@@ -27,8 +27,11 @@ pub struct Queue {
 }
 
 struct State {
-    list: ze::CommandList,
-    /// The worker's commands; `Some` for as long as there is a worker.
+    /// Absent while a thread [waits on it](Queue::wait_on_list).
+    list: Option<ze::CommandList>,
+    /// Whether another thread has ever come with a command during such a wait.
+    is_shared: bool,
+    /// The worker's commands; `Some` for as long as there is a worker, or no list.
     held: Option<VecDeque<Command<'static>>>,
     /// Each signal that may be pending, with what the commands just before it use.
     signals: VecDeque<(Arc<Marker>, InUse)>,
@@ -48,8 +51,14 @@ impl Queue {
         health: Arc<Health>,
     ) -> Result<Arc<Self>> {
         let timeline = Timeline::start(&mut list, &markers)?;
-        let state =
-            State { list, held: None, signals: VecDeque::new(), unsignalled: None, spare: Vec::new() };
+        let state = State {
+            list: Some(list),
+            is_shared: false,
+            held: None,
+            signals: VecDeque::new(),
+            unsignalled: None,
+            spare: Vec::new(),
+        };
         Ok(Arc::new(Self { state: Mutex::new(state), markers, health, timeline }))
     }
 
@@ -58,10 +67,7 @@ impl Queue {
         if let Some(held) = &mut state.held {
             held.push_back(command.into_owned());
         } else if command.needs_host() {
-            let queue = self.clone();
-            // Host functions are the program's code, and expect the stack of an ordinary thread.
-            let worker = thread::Builder::new().name("zluda stream".into()).stack_size(8 << 20);
-            worker.spawn(move || queue.work()).map_err(|_| Error::OUT_OF_MEMORY)?;
+            self.start_worker()?;
             state.held = Some([command.into_owned()].into());
         } else {
             self.append(&mut state, &command)?;
@@ -83,13 +89,36 @@ impl Queue {
 
     /// Waits without holding the lock, so that other threads can go on submitting. Even after an error, the
     /// commands no longer use the caller's memory.
-    pub fn synchronize(&self) -> Result {
+    pub fn synchronize(self: &Arc<Self>) -> Result {
+        let state = self.state.lock();
+        if state.held.is_none() && state.unsignalled.is_some() && !state.is_shared {
+            return self.wait_on_list(state).inspect_err(|_| _ = self.drain());
+        }
+        drop(state);
         let Ok(tail) = self.tail() else { return self.drain() };
         if let Some(marker) = tail {
             marker.wait().inspect_err(|_| _ = self.drain())?;
             self.state.lock().retire()?;
         }
         Ok(())
+    }
+
+    /// Cheaper than a marker, but nothing can be appended meanwhile. What other threads submit is held.
+    fn wait_on_list(self: &Arc<Self>, mut state: MutexGuard<State>) -> Result {
+        marker::check_may_wait()?;
+        let mut list = state.list.take().ok_or(Error::UNKNOWN)?;
+        state.held = Some(VecDeque::new());
+        let waited = MutexGuard::unlocked(&mut state, || list.synchronize());
+        state.list = Some(list);
+        if waited.is_ok() {
+            state.retire_all();
+        }
+        state.is_shared = state.held.take_if(|held| held.is_empty()).is_none();
+        if state.is_shared && self.start_worker().is_err() {
+            drop(state);
+            self.clone().work();
+        }
+        Ok(waited?)
     }
 
     /// Waits without a marker, which a failing driver may refuse.
@@ -99,7 +128,7 @@ impl Queue {
             platform::check_alive()?;
             let mut state = self.state.lock();
             if state.held.is_none() {
-                return Ok(state.list.synchronize()?);
+                return Ok(state.list.as_mut().ok_or(Error::UNKNOWN)?.synchronize()?);
             }
             drop(state);
             thread::sleep(Duration::from_millis(1));
@@ -110,9 +139,12 @@ impl Queue {
     pub fn poll(&self) -> Result<bool> {
         let mut state = self.state.lock();
         state.retire()?;
-        if state.signals.is_empty() && state.unsignalled.is_some() && state.list.is_idle()? {
-            let ended = state.unsignalled.take();
-            state.spare.extend(ended.map(InUse::cleared));
+        if state.signals.is_empty()
+            && state.unsignalled.is_some()
+            && let Some(list) = &mut state.list
+            && list.is_idle()?
+        {
+            state.retire_all();
         }
         Ok(state.held.is_none() && state.signals.is_empty() && state.unsignalled.is_none())
     }
@@ -138,7 +170,7 @@ impl Queue {
 
     fn append_untimed(&self, state: &mut State, command: &Command) -> Result {
         let in_use = state.unsignalled.get_or_insert_with(|| state.spare.pop().unwrap_or_default());
-        command.append(&mut state.list, in_use)?;
+        command.append(state.list.as_mut().ok_or(Error::UNKNOWN)?, in_use)?;
         if let Command::Signal(marker) = command {
             let in_use = mem::take(&mut state.unsignalled).unwrap_or_default();
             let retired = state.retire();
@@ -148,6 +180,13 @@ impl Queue {
             self.device_tail(state)?;
         }
         Ok(())
+    }
+
+    fn start_worker(self: &Arc<Self>) -> Result {
+        let queue = self.clone();
+        // Host functions are the program's code, and expect the stack of an ordinary thread.
+        let worker = thread::Builder::new().name("zluda stream".into()).stack_size(8 << 20);
+        worker.spawn(move || queue.work()).map(drop).map_err(|_| Error::OUT_OF_MEMORY)
     }
 
     fn work(self: Arc<Self>) {
@@ -200,6 +239,12 @@ impl Queue {
 }
 
 impl State {
+    /// For a list that is idle.
+    fn retire_all(&mut self) {
+        let ended = self.signals.drain(..).map(|(_, in_use)| in_use).chain(self.unsignalled.take());
+        self.spare.extend(ended.map(InUse::cleared));
+    }
+
     fn retire(&mut self) -> Result {
         while let Some((marker, _)) = self.signals.front()
             && marker.is_reached()?
