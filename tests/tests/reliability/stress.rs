@@ -147,8 +147,7 @@ fn children_of_a_busy_parent_get_errors() {
             match libc::fork() {
                 0 => {
                     libc::alarm(60);
-                    // `exit` would run a destructor of Intel's allocator, whose lock another thread may have held.
-                    libc::_exit((calls() != [CUresult::CUDA_ERROR_NOT_INITIALIZED; _]).into())
+                    libc::exit((calls() != [CUresult::CUDA_ERROR_NOT_INITIALIZED; _]).into())
                 }
                 child => libc::waitpid(child, &mut status, 0),
             }

@@ -19,7 +19,7 @@ pub use self::kernel::{Kernel, KernelFacts, Parameter};
 pub use self::program::{Input, Program};
 pub use self::queue::Queues;
 use crate::error::{Result, error};
-use crate::process::{self, exit, signals};
+use crate::process::{self, exit, forked_exit, signals};
 
 /// The runtime's dependencies, in order. Not all of them find each other in a flat folder.
 const DEPENDENCIES: [&str; 5] = ["libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so", "libtbb.so.12"];
@@ -64,6 +64,12 @@ impl Runtime {
             // with this only as it would with any library's `setenv`.
             unsafe { std::env::set_var(THREADS_VARIABLE, threads.to_string()) };
         }
+        let runtime = forked_exit::timing_destructors(|| Self::start_in(folder))?;
+        exit::watch();
+        Ok(runtime)
+    }
+
+    fn start_in(folder: PathBuf) -> Result<Self> {
         let functions = load(&folder).map_err(|cause| {
             error!(
                 ZE_RESULT_ERROR_UNINITIALIZED,
@@ -80,7 +86,6 @@ impl Runtime {
                 cause.reason
             )
         })?;
-        exit::watch();
         Ok(Self { functions, folder, device, context })
     }
 

@@ -5,7 +5,7 @@
 //! [`Gate`]. Whatever does not need the runtime keeps working to the end.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize};
@@ -72,7 +72,7 @@ impl Drop for Pass {
 /// To be called once the runtime has started.
 pub fn watch() {
     OWNER.store(std::process::id(), SeqCst);
-    register(close_runtime);
+    register(close_runtime, 0);
     BUILD_WAITER.try_with(|_| ()).ok();
 }
 
@@ -82,27 +82,28 @@ pub fn compile<T>(build: impl FnOnce() -> T) -> Result<T> {
     IS_BUILDING.set(true);
     let result = build();
     IS_BUILDING.set(false);
-    register(close_compiler);
+    register(close_compiler, 0);
     FINISHED_BUILDS.fetch_add(1, SeqCst);
     Ok(result)
 }
 
-type Handler = extern "C" fn(c_int, *mut c_void);
+type Handler = extern "C" fn(c_int, usize);
 
-fn register(handler: Handler) {
+/// The handler gets the exit status and `argument`.
+pub(super) fn register(handler: Handler, argument: usize) {
     unsafe extern "C" {
-        fn on_exit(handler: Handler, argument: *mut c_void) -> c_int;
+        fn on_exit(handler: Handler, argument: usize) -> c_int;
     }
     // SAFETY: this library is never unloaded, so the handler stays valid.
-    unsafe { on_exit(handler, ptr::null_mut()) };
+    unsafe { on_exit(handler, argument) };
 }
 
-extern "C" fn close_compiler(_: c_int, _: *mut c_void) {
+extern "C" fn close_compiler(_: c_int, _: usize) {
     COMPILER.closed.store(true, SeqCst);
     wait_while(must_wait_for_build);
 }
 
-extern "C" fn close_runtime(status: c_int, argument: *mut c_void) {
+extern "C" fn close_runtime(status: c_int, argument: usize) {
     close_compiler(status, argument);
     EXIT_STATUS.store(status, SeqCst);
     RUNTIME.closed.store(true, SeqCst);

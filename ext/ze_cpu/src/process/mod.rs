@@ -1,6 +1,7 @@
 //! Living in somebody else's process: its exit, its signal handlers and its threads.
 
 pub mod exit;
+pub mod forked_exit;
 pub mod signals;
 pub mod threads;
 
