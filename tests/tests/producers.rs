@@ -20,6 +20,8 @@ fn main() -> ExitCode {
     zluda_tests::main([
         cuda("nvrtc::for_its_default_target", nvrtc, "--device-int128"),
         cuda("nvrtc::for_debugging", nvrtc, "--device-int128 -arch=compute_86 -G"),
+        Case::new("nvrtc::loops", check_loops),
+        Case::new("nvrtc::loops_on_an_emulated_gpu", check_loops).env("ZE_CPU_EMULATE", "gpu"),
         cuda("clang::unoptimised", clang, "--cuda-gpu-arch=sm_52 -O0 -g"),
         cuda("clang::optimised", clang, "--cuda-gpu-arch=sm_86 -O2"),
         rust("rustc::unoptimised", "-Copt-level=0"),
@@ -28,13 +30,17 @@ fn main() -> ExitCode {
 }
 
 fn nvrtc(flags: &str) -> String {
+    nvrtc_of("producers/kernels.cu", flags)
+}
+
+fn nvrtc_of(file: &str, flags: &str) -> String {
     type Program = *mut c_void;
     type Text = *const c_char;
     type Create = unsafe extern "C" fn(&mut Program, Text, Text, c_int, *const Text, *const Text) -> c_int;
     type Compile = unsafe extern "C" fn(Program, c_int, *const Text) -> c_int;
     type Get<T> = unsafe extern "C" fn(Program, *mut T) -> c_int;
 
-    let source = fs::read_to_string(environment::program("producers/kernels.cu")).expect("the program");
+    let source = fs::read_to_string(environment::program(file)).expect("the program");
     let (source, flags) = (c_string(&source), flags.split(' ').map(c_string).collect::<Vec<_>>());
     let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
     // SAFETY: the library is NVRTC, the types are those of its manual, and a buffer has the size that it asks for.
@@ -95,6 +101,44 @@ fn check_cuda(module: Module) {
     assert_eq!(out.to_vec(), expected.collect::<Vec<_>>());
 
     module.kernel("greet").run(1, 8, &[&7]);
+}
+
+fn check_loops() {
+    const STEP: u32 = 3;
+    /// The words that thread `t` reads, given `n`. Word `i` is `i * i`.
+    type Indices = fn(u32, u32) -> Vec<u32>;
+    let loops: [(_, Indices); _] = [
+        ("from_zero", |t, n| (t..t + n).collect()),
+        ("column", |t, n| (0..n).map(|i| i * STEP + t).collect()),
+        ("by_a_constant", |t, n| (t..n).step_by(2).collect()),
+        ("by_an_argument", |t, n| (t..n).step_by(STEP as usize).collect()),
+        ("unsigned_counter", |t, n| (t..n).collect()),
+        ("wide_counter", |t, n| (t..n).collect()),
+        ("inclusive", |t, n| (t..=t + 2 * n).collect()),
+        ("downwards", |t, n| (t..n).rev().collect()),
+        ("conditional", |t, n| (0..n).filter(|i| (i + t) % 2 == 1).collect()),
+        ("nested", |t, n| (t..t + STEP * n).collect()),
+    ];
+    let text = nvrtc_of("producers/loops.cu", "-arch=compute_80");
+    let program = ptx::Program::link(vec![ptx::Source::new("loops.ptx", &text)]).expect("valid PTX");
+    let (module, out) = (Module::load(&text), Buffer::<u32>::zeroed(32));
+    let words = Buffer::from_slice(&Vec::from_iter((0..256_u32).map(|i| i * i)));
+    for (name, indices) in loops {
+        let mut stages = Vec::new();
+        let kernel = program.kernel(name).expect("the kernel");
+        ptx::compile_traced(&program, kernel, &Default::default(), |stage| stages.push(stage))
+            .expect("a translation");
+        assert!(
+            stages.windows(2).any(|it| it[1].pass == "roll" && it[0].ir != it[1].ir),
+            "{name} stays unrolled"
+        );
+        for n in (0..14).chain([45]) {
+            module.kernel(name).run(1, 32, &[&words, &n, &STEP, &out]);
+            let stirred =
+                |t| indices(t, n).into_iter().fold(1_u32, |sum, i| sum.wrapping_mul(3).wrapping_add(i * i));
+            assert_eq!(out.to_vec(), Vec::from_iter((0..32).map(stirred)), "{name} up to {n}");
+        }
+    }
 }
 
 fn check_rust(module: Module) {

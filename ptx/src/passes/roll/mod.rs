@@ -1,7 +1,7 @@
 //! Rolls up again a loop that nvcc has unrolled without knowing its count.
 //!
-//! Lanes whose counts differ wait for each other twice, at the remainder and at the main loop. And on a GPU, five
-//! to seven copies of a body suit NVIDIA's many registers. Intel's compiler can unroll again where it sees fit.
+//! Lanes whose counts differ wait for each other twice, at the remainder and at the main loop. A GPU's compiler
+//! also gets the other loops in the form that OpenCL C would give it, and decides for itself whether to unroll.
 
 mod count;
 mod machine;
