@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -16,7 +16,7 @@ pub struct Cfg {
 
 #[derive(Clone, Default)]
 struct Node {
-    position: Option<usize>,
+    position: Option<u32>,
     predecessors: SmallVec<[Block; 2]>,
     successors: SmallVec<[Block; 2]>,
 }
@@ -30,11 +30,12 @@ impl Cfg {
     }
 
     pub fn from_edges<I: IntoIterator<Item = Block>>(root: Block, successors: impl Fn(Block) -> I) -> Self {
-        let mut order = postorder([root], &successors);
+        let mut seen = EntitySet::new();
+        let mut order = search([root], &successors, |block| seen.insert(block));
         order.reverse();
         let mut nodes = SecondaryMap::<Block, Node>::new();
         for (position, &block) in order.iter().enumerate() {
-            nodes[block].position = Some(position);
+            nodes[block].position = Some(position as u32);
             for successor in successors(block) {
                 if nodes[successor].predecessors.last() != Some(&block) {
                     nodes[successor].predecessors.push(block);
@@ -56,7 +57,7 @@ impl Cfg {
 
     /// A block's place in the [order](Self::order). Blocks outside the graph come last.
     pub fn position(&self, block: Block) -> usize {
-        self.nodes[block].position.unwrap_or(usize::MAX)
+        self.nodes[block].position.map_or(usize::MAX, |position| position as usize)
     }
 
     pub fn predecessors(&self, block: Block) -> &[Block] {
@@ -79,13 +80,22 @@ pub fn postorder<N: Copy + Eq + Hash, I: IntoIterator<Item = N>>(
     roots: impl IntoIterator<Item = N>,
     successors: impl Fn(N) -> I,
 ) -> Vec<N> {
-    let (mut seen, mut order, mut path) = (FxHashSet::default(), Vec::new(), Vec::new());
+    let mut seen = FxHashSet::default();
+    search(roots, successors, |node| seen.insert(node))
+}
+
+fn search<N: Copy, I: IntoIterator<Item = N>>(
+    roots: impl IntoIterator<Item = N>,
+    successors: impl Fn(N) -> I,
+    mut is_new: impl FnMut(N) -> bool,
+) -> Vec<N> {
+    let (mut order, mut path) = (Vec::new(), Vec::new());
     for root in roots {
-        if seen.insert(root) {
+        if is_new(root) {
             path.push((root, successors(root).into_iter()));
         }
         while let Some((node, unvisited)) = path.last_mut() {
-            match unvisited.find(|&next| seen.insert(next)) {
+            match unvisited.find(|&next| is_new(next)) {
                 Some(next) => path.push((next, successors(next).into_iter())),
                 None => {
                     order.push(*node);

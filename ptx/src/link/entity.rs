@@ -91,7 +91,9 @@ pub(super) struct Origin {
 
 impl Function {
     pub(super) fn new<B>(function: ast::Function<B>, body: Option<SkippedBody>, origin: Origin) -> Self {
-        let ast::Function { is_kernel, name, signature, .. } = function;
+        let ast::Function { is_kernel, name, mut signature, .. } = function;
+        // Programs have tens of thousands of functions.
+        signature.parameters.shrink_to_fit();
         // Sums saturate, and `Program::body` then refuses the kernel.
         let mut end = 0_u32;
         let place = |parameter: &ast::Variable| {

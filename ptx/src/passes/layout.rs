@@ -19,20 +19,22 @@ pub fn run(module: &mut Module) -> Result<(), Error> {
     let graph = CallGraph::new(module);
     let mut callers = SecondaryMap::<Func, Layout>::new();
     callers[Func::KERNEL] = module.local;
+    let mut offsets = SecondaryMap::<Func, PrimaryMap<Slot, u64>>::new();
     for &func in graph.callees_first().iter().rev() {
-        let function = &mut module.functions[func];
-        let (offsets, layout) = place_slots(function, callers[func]);
+        let layout;
+        (offsets[func], layout) = place_slots(&module.functions[func], callers[func]);
         graph.callees(func).iter().for_each(|&callee| callers[callee] = callers[callee].max(layout));
         module.local = module.local.max(layout);
-        function.map_inputs(|builder, input| match input {
-            Input::Slot(slot) => Some(builder.constant(Type::I32, offsets[slot])),
-            Input::DynamicShared => Some(builder.constant(Type::I32, dynamic_shared)),
-            _ => None,
-        });
     }
     for &func in graph.callees_first() {
         module.functions[func].map_inputs(|builder, input| {
-            (input == Input::LocalBytes).then(|| builder.constant(Type::I32, module.local.size))
+            let bytes = match input {
+                Input::Slot(slot) => offsets[func][slot],
+                Input::DynamicShared => dynamic_shared,
+                Input::LocalBytes => module.local.size,
+                _ => return None,
+            };
+            Some(builder.constant(Type::I32, bytes))
         });
     }
 

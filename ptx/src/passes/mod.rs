@@ -54,6 +54,7 @@ pub fn run(
 ) -> Result<Shape, Error> {
     for_each_function(module, |function| marked.keep_loads(function));
     for_each_function(module, promote_variables::run);
+    for_each_function(module, Function::compact);
     after("promote_variables", module)?;
     inline::run(module, optimise)?;
     after("inline", module)?;

@@ -3,6 +3,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Dominators, postorder};
 use crate::ir::{Block, Function, Op, Value, Values, Variable};
@@ -10,13 +11,20 @@ use crate::ir::{Block, Function, Op, Value, Values, Variable};
 pub fn run(function: &mut Function) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
-    let merged = merged_variables(function, &cfg, &dominators);
+    let mut accesses = accesses(function, &cfg);
+    // nvcc writes most registers once, before all reads.
+    accesses
+        .values_mut()
+        .filter(|it| it.has_one_source(&dominators))
+        .for_each(|it| *it = Accesses::default());
+    let merged = merged_variables(&accesses, &cfg, &dominators);
 
-    let mut contents = Contents { dominators, latest: FxHashMap::default() };
+    let mut contents =
+        Contents { dominators, accesses, latest: FxHashMap::default(), only: SecondaryMap::new() };
     for &block in cfg.order() {
         for &variable in &merged[block] {
             let param = function.add_param(block, function.variables[variable]);
-            contents.latest.insert((block, variable), param);
+            contents.write(block, variable, param);
         }
     }
     function.rewrite(|builder, inst| match builder.function.insts[inst].op {
@@ -24,7 +32,7 @@ pub fn run(function: &mut Function) {
             Some(Values::from_slice(&[contents.read(builder.function, builder.block, variable)]))
         }
         Op::Set(variable) => {
-            contents.latest.insert((builder.block, variable), builder.function.insts[inst].args[0]);
+            contents.write(builder.block, variable, builder.function.insts[inst].args[0]);
             Some(Values::new())
         }
         _ => None,
@@ -41,11 +49,25 @@ pub fn run(function: &mut Function) {
 /// What each variable holds at the end of each block, as far as the blocks have been visited.
 struct Contents {
     dominators: Dominators,
+    /// Empty for a variable whose last value is the only one that can be read.
+    accesses: SecondaryMap<Variable, Accesses>,
     latest: FxHashMap<(Block, Variable), Value>,
+    only: SecondaryMap<Variable, Option<Value>>,
 }
 
 impl Contents {
+    fn write(&mut self, block: Block, variable: Variable, value: Value) {
+        if self.accesses[variable].readers.is_empty() {
+            self.only[variable] = Some(value);
+        } else {
+            self.latest.insert((block, variable), value);
+        }
+    }
+
     fn read(&mut self, function: &mut Function, block: Block, variable: Variable) -> Value {
+        if let Some(value) = self.only[variable] {
+            return value;
+        }
         let mut dominators = std::iter::successors(Some(block), |&block| self.dominators.parent(block));
         let found = dominators.find_map(|block| self.latest.get(&(block, variable)).copied());
         let value = found.unwrap_or_else(|| function.constant(function.variables[variable], 0));
@@ -54,36 +76,53 @@ impl Contents {
     }
 }
 
-/// The variables for which each block needs a parameter.
-fn merged_variables(
-    function: &Function,
-    cfg: &Cfg,
-    dominators: &Dominators,
-) -> SecondaryMap<Block, Vec<Variable>> {
-    let mut writers = SecondaryMap::<Variable, Vec<Block>>::new();
-    let mut readers = SecondaryMap::<Variable, Vec<Block>>::new();
+#[derive(Clone, Default)]
+struct Accesses {
+    writers: SmallVec<[Block; 2]>,
+    /// The blocks that read it before they write it.
+    readers: SmallVec<[Block; 2]>,
+}
+
+impl Accesses {
+    fn has_one_source(&self, dominators: &Dominators) -> bool {
+        let &[writer] = &self.writers[..] else { return false };
+        self.readers.iter().all(|&reader| reader != writer && dominators.dominates(writer, reader))
+    }
+}
+
+fn accesses(function: &Function, cfg: &Cfg) -> SecondaryMap<Variable, Accesses> {
+    let mut all = SecondaryMap::<Variable, Accesses>::new();
     for &block in cfg.order() {
         for inst in function.insts_of(block) {
             match inst.op {
-                Op::Set(variable) if writers[variable].last() != Some(&block) => {
-                    writers[variable].push(block)
+                Op::Set(variable) if all[variable].writers.last() != Some(&block) => {
+                    all[variable].writers.push(block)
                 }
-                Op::Get(variable) if writers[variable].last() != Some(&block) => {
-                    readers[variable].push(block)
+                Op::Get(variable) if all[variable].writers.last() != Some(&block) => {
+                    all[variable].readers.push(block)
                 }
                 _ => {}
             }
         }
     }
+    all
+}
 
+/// The variables for which each block needs a parameter.
+fn merged_variables(
+    accesses: &SecondaryMap<Variable, Accesses>,
+    cfg: &Cfg,
+    dominators: &Dominators,
+) -> SecondaryMap<Block, Vec<Variable>> {
     let frontiers = dominators.frontiers(cfg);
     let mut merged = SecondaryMap::<Block, Vec<Variable>>::new();
-    for (variable, readers) in readers.iter().filter(|(_, readers)| !readers.is_empty()) {
-        let written: FxHashSet<Block> = writers[variable].iter().copied().collect();
+    for (variable, Accesses { writers, readers }) in accesses.iter().filter(|(_, it)| !it.readers.is_empty())
+    {
+        let written: FxHashSet<Block> = writers.iter().copied().collect();
         let earlier = |block| cfg.predecessors(block).iter().copied().filter(|from| !written.contains(from));
         let live: FxHashSet<Block> = postorder(readers.iter().copied(), earlier).into_iter().collect();
         let joins = |block: Block| frontiers[block].iter().copied().filter(|join| live.contains(join));
-        for join in postorder(writers[variable].iter().flat_map(|&block| joins(block)), joins) {
+        for join in postorder(writers.iter().flat_map(|&block| joins(block)), joins) {
             merged[join].push(variable);
         }
     }

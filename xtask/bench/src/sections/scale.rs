@@ -16,7 +16,7 @@ use crate::report::{Report, megabytes, seconds};
 use crate::timing::{median, time};
 use crate::worker::{self, Job};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 11;
 /// With [`STEPS`] steps each, these kernels make a little over 50 MB.
 const KERNELS: usize = 10_000;
 const STEPS: u32 = 30;
@@ -35,11 +35,10 @@ pub struct Cost {
 
 pub fn measure(setup: &Setup, report: &mut Report) -> Result<()> {
     let folder = Shell::new()?.create_dir(setup.folder.join("scale"))?;
-    let cost = |job| own_cost(&job, &folder);
     let (few, many) = (fatbin(&folder, KERNELS / 10)?, fatbin(&folder, KERNELS)?);
 
     let size = fs::metadata(many.with_extension("ptx"))?.len() as f64;
-    let Cost { seconds, bytes } = cost(Job::Load { fatbin: many.clone(), look_up: 1 })?;
+    let [Cost { seconds, bytes }] = median_costs([Job::Load { fatbin: many.clone(), look_up: 1 }], &folder)?;
     let detail = format!("{} of PTX in {KERNELS} kernels", megabytes(size));
     report.figure("Seconds to load a large fatbin and launch one kernel", seconds, 1.0, detail);
     report.figure("Its peak memory, over the size of the PTX", bytes / size, 3.0, megabytes(bytes));
@@ -51,12 +50,12 @@ pub fn measure(setup: &Setup, report: &mut Report) -> Result<()> {
         ("kernel count", load(few, KERNELS / 10), load(many, KERNELS)),
         ("launch count", Job::Launch(LAUNCHES / 10), Job::Launch(LAUNCHES)),
     ] {
-        growth(report, what, cost(small)?, cost(large)?);
+        growth(report, what, median_costs([small, large], &folder)?);
     }
     Ok(fs::remove_dir_all(&folder)?)
 }
 
-fn growth(report: &mut Report, what: &str, small: Cost, large: Cost) {
+fn growth(report: &mut Report, what: &str, [small, large]: [Cost; 2]) {
     let detail = format!("{} to {}", seconds(small.seconds), seconds(large.seconds));
     report.figure(
         &format!("Time at ten times the {what}"),
@@ -69,24 +68,33 @@ fn growth(report: &mut Report, what: &str, small: Cost, large: Cost) {
     report.figure(&format!("Memory at ten times the {what}"), ratio, GROWTH_LIMIT, detail);
 }
 
-/// The median cost of a job with an empty cache, less the time in Intel's compiler.
-fn own_cost(job: &Job, folder: &Path) -> Result<Cost> {
-    let (cache, log, mut costs) = (folder.join("cache"), folder.join("log"), Vec::new());
+/// The jobs take turns, since a shared machine's speed drifts.
+fn median_costs<const N: usize>(jobs: [Job; N], folder: &Path) -> Result<[Cost; N]> {
+    let mut costs = [const { Vec::new() }; N];
     for _ in 0..ROUNDS {
-        Shell::new()?.remove_path(&cache)?;
-        let mut command = job.command()?;
-        command.env("XDG_CACHE_HOME", &cache).env("ZLUDA_LOG", "compile").stderr(File::create(&log)?);
-        let answer = worker::ask::<Cost>(&mut command);
-        let log = fs::read_to_string(&log)?;
-        let (mut cost, _) = answer.with_context(|| format!("{job:?} failed: {log}"))?;
-        if let Job::Load { .. } = job {
-            cost.seconds -=
-                last_driver_seconds(&log).with_context(|| format!("no compile was logged: {log}"))?;
+        for (job, costs) in jobs.iter().zip(&mut costs) {
+            costs.push(own_cost(job, folder)?);
         }
-        costs.push(cost);
     }
-    let middle = |of: fn(&Cost) -> f64| median(costs.iter().map(of).collect());
-    Ok(Cost { seconds: middle(|cost| cost.seconds), bytes: middle(|cost| cost.bytes) })
+    Ok(costs.map(|costs| {
+        let middle = |of: fn(&Cost) -> f64| median(costs.iter().map(of).collect());
+        Cost { seconds: middle(|cost| cost.seconds), bytes: middle(|cost| cost.bytes) }
+    }))
+}
+
+/// The cost of a job with an empty cache, less the time in Intel's compiler.
+fn own_cost(job: &Job, folder: &Path) -> Result<Cost> {
+    let (cache, log) = (folder.join("cache"), folder.join("log"));
+    Shell::new()?.remove_path(&cache)?;
+    let mut command = job.command()?;
+    command.env("XDG_CACHE_HOME", &cache).env("ZLUDA_LOG", "compile").stderr(File::create(&log)?);
+    let answer = worker::ask::<Cost>(&mut command);
+    let log = fs::read_to_string(&log)?;
+    let (mut cost, _) = answer.with_context(|| format!("{job:?} failed: {log}"))?;
+    if let Job::Load { .. } = job {
+        cost.seconds -= last_driver_seconds(&log).with_context(|| format!("no compile was logged: {log}"))?;
+    }
+    Ok(cost)
 }
 
 fn last_driver_seconds(log: &str) -> Option<f64> {
