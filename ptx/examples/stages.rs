@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let program = Program::link(vec![Source::from_bytes(path, &std::fs::read(path)?)?])?;
     let kernel = program.kernel(name).ok_or("there is no such kernel")?;
-    let options = Options { block, ..options };
+    let options = Options { block, bounded_indices: true, ..options };
     let compiled =
         ptx::compile_traced(&program, kernel, &options, |stage| println!("; {}\n{}", stage.pass, stage.ir));
     println!("{:#?}", compiled.map_err(|error| error.to_string())?.interface);

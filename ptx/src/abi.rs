@@ -3,9 +3,12 @@
 pub mod check;
 pub mod device_runtime;
 pub mod heap;
+mod index_bound;
 pub mod texture;
 
 use serde::{Deserialize, Serialize};
+
+pub use self::index_bound::IndexBound;
 
 /// The name of the entry point in every SPIR-V module: a module holds one kernel, and PTX allows
 /// names that Intel's compilers reserve.
@@ -104,6 +107,9 @@ pub struct Options {
     /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses. Only
     /// code for a CPU gains from it.
     pub small_allocations: bool,
+    /// A promise to launch the result only where its [`Interface::index_bound`] admits that. Some loops can be
+    /// improved only if their 32-bit indices do not wrap around.
+    pub bounded_indices: bool,
     /// A promise that every launch has these values, which become constants. Results stay the same, to the bit.
     /// [`Interface::worth_knowing`] lists the quantities that matter.
     pub known: Vec<(Quantity, u64)>,
@@ -194,6 +200,7 @@ impl Default for Options {
             processor: Processor::Gpu,
             emulates_i64: false,
             small_allocations: false,
+            bounded_indices: false,
             known: Vec::new(),
             pointees: Vec::new(),
             textures: Vec::new(),
@@ -276,6 +283,8 @@ pub struct Interface {
     pub worth_knowing: Vec<Quantity>,
     /// The pointer arguments that may have to be given a copy of their memory.
     pub shared_inputs: Vec<SharedInput>,
+    /// The launches that it is right for: all of them, without [`Options::bounded_indices`].
+    pub index_bound: IndexBound,
 }
 
 /// An [`Argument::Pointer`] that the kernel only reads through, with `ld.global.nc`, and at addresses that

@@ -126,8 +126,8 @@ fn check_loops() {
     for (name, indices) in loops {
         let mut stages = Vec::new();
         let kernel = program.kernel(name).expect("the kernel");
-        ptx::compile_traced(&program, kernel, &Default::default(), |stage| stages.push(stage))
-            .expect("a translation");
+        let options = ptx::abi::Options { bounded_indices: true, ..Default::default() };
+        ptx::compile_traced(&program, kernel, &options, |stage| stages.push(stage)).expect("a translation");
         assert!(
             stages.windows(2).any(|it| it[1].pass == "roll" && it[0].ir != it[1].ir),
             "{name} stays unrolled"

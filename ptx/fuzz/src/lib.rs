@@ -49,6 +49,7 @@ pub fn compiler(bytes: &[u8]) -> bool {
         processor: [Processor::Gpu, Processor::Cpu][bytes.len() % 2],
         emulates_i64: bytes.len().is_multiple_of(4),
         small_allocations: !bytes.len().is_multiple_of(3),
+        bounded_indices: !bytes.len().is_multiple_of(11),
         checked: bytes.len().is_multiple_of(7),
         ..Options::default()
     };

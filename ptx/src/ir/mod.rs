@@ -45,6 +45,8 @@ pub use op::*;
 pub use types::{Space, Type};
 pub use verify::verify;
 
+use crate::abi::IndexBound;
+
 /// CUDA's limit on the threads of a block.
 pub const MAX_THREADS: u32 = 1024;
 
@@ -100,6 +102,8 @@ pub struct Module {
     pub form: Form,
     /// The routine behind every texture fetch. Its calls stay until `passes::fetches`.
     pub fetch: Option<Func>,
+    /// What the passes have assumed of each launch.
+    pub index_bound: IndexBound,
 }
 
 /// What `passes::synchronise` has done to the kernel's control flow. Each form costs more than the last.

@@ -61,7 +61,7 @@ pub fn candidates(module: &Module) -> Vec<Quantity> {
     candidates.into_iter().collect()
 }
 
-fn quantity(input: Input) -> Option<Quantity> {
+pub(super) fn quantity(input: Input) -> Option<Quantity> {
     Some(match input {
         Input::Parameter { offset, ty } if ty.is_integer() => Quantity::Scalar { offset, size: ty.bytes() },
         Input::BlockSize(axis) => Quantity::BlockSize(axis),

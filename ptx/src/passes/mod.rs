@@ -77,7 +77,7 @@ pub fn run(
     let shape = block_shape::run(module, options);
     for_each_function(module, simplify::run);
     after("block_shape", module)?;
-    roll::run(module.kernel_mut(), shape, options);
+    module.index_bound = roll::run(module.kernel_mut(), shape, options);
     after("roll", module)?;
     for_each_function(module, |function| known_values::run(function, &options.known));
     after("known_values", module)?;

@@ -48,6 +48,7 @@ pub fn write(module: &Module, shape: Shape) -> Compiled {
         uses_f64: writer.uses_f64(),
         worth_knowing: known_values::candidates(module),
         shared_inputs: shared_inputs(module),
+        index_bound: module.index_bound.clone(),
     };
     Compiled { spirv: writer.finish().assemble(), interface }
 }

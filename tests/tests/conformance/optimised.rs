@@ -9,15 +9,19 @@ pub fn cases() -> Vec<Case> {
         case!(shuffles_become_reductions_and_scans),
         case!(threads_take_turns_after_remainders),
         case!(only_true_copies_are_rolled_up),
+        case!(loops_that_could_wrap_around_are_rolled_only_within_a_bound),
     ]
 }
 
 /// The kernels of a case whose IR a pass changes.
 fn changed_by(pass: &str, case: &str, processor: Processor) -> Vec<String> {
+    changed_with(pass, case, Options { processor, bounded_indices: true, ..Options::default() })
+}
+
+fn changed_with(pass: &str, case: &str, options: Options) -> Vec<String> {
     let case = conformance::cases().into_iter().find(|found| found.name == case).expect("the case");
     let program = Program::link(vec![Source::new("case.ptx", case.ptx())]).expect("valid PTX");
-    let options =
-        Options { block: Some([64, 1, 1]), processor, small_allocations: true, ..Options::default() };
+    let options = Options { block: Some([64, 1, 1]), small_allocations: true, ..options };
     let is_changed = |&kernel: &_| {
         let mut stages = Vec::new();
         ptx::compile_traced(&program, kernel, &options, |stage| stages.push(stage))
@@ -49,6 +53,16 @@ fn only_true_copies_are_rolled_up() {
             changed_by("roll", "execution::rolled_loops", processor),
             ["remainder_first", "remainder_last", "peeled", "branching", "clamped"]
         );
+    }
+}
+
+fn loops_that_could_wrap_around_are_rolled_only_within_a_bound() {
+    for processor in [Processor::Cpu, Processor::Gpu] {
+        for kernel in ["counter", "index"] {
+            let case = format!("execution::wrapping_{kernel}");
+            assert_eq!(changed_by("roll", &case, processor), [kernel]);
+            assert_eq!(changed_with("roll", &case, Options { processor, ..Options::default() }), [""; 0]);
+        }
     }
 }
 

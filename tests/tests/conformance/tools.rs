@@ -79,6 +79,7 @@ fn compile(
             processor,
             emulates_i64: true,
             small_allocations: true,
+            bounded_indices: true,
             ..Options::default()
         };
         let write = |kernel| {

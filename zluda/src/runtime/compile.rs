@@ -232,6 +232,9 @@ impl fmt::Display for Recipe {
         if self.options.checked {
             f.write_str(", with checks")?;
         }
+        if !self.options.bounded_indices {
+            f.write_str(", for indices that may wrap around")?;
+        }
         for (offset, mode) in &self.options.textures {
             write!(f, ", texture at param+{offset} in mode {mode:#x}")?;
         }

@@ -46,17 +46,18 @@ impl Function {
 
     /// Machine code for blocks of this shape, or of any shape.
     pub fn variant(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
-        self.variant_with(block, Vec::new())
+        self.variant_with(self.options(block))
     }
 
-    /// The same, for launches with these [textures](Options::textures).
-    pub(super) fn variant_with(
-        &self,
-        block: Option<[u32; 3]>,
-        textures: Vec<(u32, u32)>,
-    ) -> Result<Arc<Variant>> {
+    pub(super) fn variant_with(&self, options: Options) -> Result<Arc<Variant>> {
         let device = self.device();
-        let options = Options {
+        self.entry.on(device).variants.get(&self.entry, device, options)
+    }
+
+    /// What suits most launches with this block shape.
+    pub(super) fn options(&self, block: Option<[u32; 3]>) -> Options {
+        let device = self.device();
+        Options {
             block,
             max_argument_bytes: device.ze.max_argument_bytes,
             stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
@@ -65,10 +66,9 @@ impl Function {
             small_allocations: !device.ze.is_gpu
                 && memory::are_all_small()
                 && self.entry.code.program.data().managed.end < LARGE_ALLOCATION,
-            textures,
+            bounded_indices: true,
             checked: CONFIG.check && self.module.context.handle != probe::CONTEXT,
             ..Options::default()
-        };
-        self.entry.on(device).variants.get(&self.entry, device, options)
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::ranges::Ranges;
 use super::terms::{Arguments, Term, Terms};
 use crate::analysis::Cfg;
 use crate::ir::*;
@@ -24,6 +25,7 @@ pub struct Machine<'f> {
     pub history: Term,
     /// Branches that take the edge with this index, whatever their conditions.
     pub forced: SmallVec<[(Block, usize); 3]>,
+    pub ranges: Option<Ranges<'f>>,
 }
 
 /// Control that is on its way to a block.
@@ -43,6 +45,7 @@ impl<'f> Machine<'f> {
             fixed: None,
             history: terms.number(0),
             forced: SmallVec::new(),
+            ranges: None,
         }
     }
 
@@ -74,8 +77,8 @@ impl<'f> Machine<'f> {
                 self.values.insert(inst.results[0], term);
                 continue;
             }
-            if inst.op.access()?.space.address_type() == Type::I64 {
-                args[0] = terms.without_overflow(args[0]);
+            if let (Type::I64, Some(ranges)) = (inst.op.access()?.space.address_type(), &mut self.ranges) {
+                args[0] = terms.widen_indices(args[0], |terms, index| ranges.fits(terms, index));
             }
             args.extend([self.history, terms.number(inst.results.len() as i64)]);
             self.history = terms.apply(inst.op, [Type::I64, function.ty(inst.data()[0]).as_integer()], args);
@@ -165,7 +168,10 @@ impl<'f> Machine<'f> {
             (Op::Convert(Conversion::ZeroExtend), ..) if function.is_non_negative(inst.args[0]) => {
                 terms.apply(Op::Convert(Conversion::SignExtend), [from, ty], args)
             }
-            (op, ..) => terms.apply(op, [from, ty], args),
+            (op, ..) => {
+                let term = terms.apply(op, [from, ty], args);
+                terms.note_source(term, result)
+            }
         }
     }
 }

@@ -5,7 +5,9 @@
 
 mod count;
 mod machine;
+mod magnitude;
 mod proof;
+mod ranges;
 mod shape;
 mod terms;
 
@@ -14,11 +16,13 @@ use rustc_hash::FxHashSet;
 use self::shape::{ENTER, Finder, SKIP, Unrolled};
 use super::strides::Strides;
 use super::{Shape, simplify};
-use crate::abi::{Options, Processor};
+use crate::abi::{IndexBound, Options, Processor};
 use crate::analysis::{Cfg, Dominators, Liveness};
 use crate::ir::*;
 
-pub fn run(kernel: &mut Function, shape: Shape, options: &Options) {
+/// Returns what launches must keep to.
+pub fn run(kernel: &mut Function, shape: Shape, options: &Options) -> IndexBound {
+    let mut bound = IndexBound::default();
     let cfg = Cfg::new(kernel);
     let dominators = Dominators::new(&cfg);
     let mut found = Finder { function: kernel, cfg: &cfg, dominators: &dominators }.find_all();
@@ -28,7 +32,7 @@ pub fn run(kernel: &mut Function, shape: Shape, options: &Options) {
         found.retain(|unrolled| !strides.changes_rarely(kernel, unrolled.remainder));
     }
     if found.is_empty() {
-        return;
+        return bound;
     }
     let finder = Finder { function: kernel, cfg: &cfg, dominators: &dominators };
     let (liveness, mut claimed) = (Liveness::new(kernel, &cfg), FxHashSet::default());
@@ -38,12 +42,15 @@ pub fn run(kernel: &mut Function, shape: Shape, options: &Options) {
         let results: Vec<_> =
             liveness.live_in(unrolled.end).iter().copied().filter(|&value| !is_earlier(value)).collect();
         is_earlier(unrolled.count)
-            && proof::holds(&finder, unrolled, &results)
-            && unrolled.has_one_entry(&cfg)
-            && [unrolled.skip, unrolled.zero_test].into_iter().all(|test| claimed.insert(test))
+            && proof::find(&finder, unrolled, &results, options.bounded_indices)
+                .filter(|_| unrolled.has_one_entry(&cfg))
+                .filter(|_| [unrolled.skip, unrolled.zero_test].into_iter().all(|test| claimed.insert(test)))
+                .map(|assumed| bound.raise(assumed))
+                .is_some()
     });
     found.iter().for_each(|unrolled| roll(kernel, &cfg, unrolled));
     simplify::run(kernel);
+    bound
 }
 
 /// Skips the main loop always, and has the remainder's loop run for the whole count.

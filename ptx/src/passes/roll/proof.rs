@@ -9,30 +9,39 @@ use super::count::Count;
 use super::machine::Machine;
 use super::shape::{Cycle, ENTER, Finder, SKIP, Unrolled};
 use super::terms::{Arguments, Term, Terms};
+use crate::abi::IndexBound;
 use crate::ir::*;
 
-/// `results` are the values that the loops' blocks compute for use after the end.
-pub fn holds(finder: &Finder, unrolled: &Unrolled, results: &[Value]) -> bool {
+/// `results` are the values that the loops' blocks compute for use after the end. Returns what launches must keep to,
+/// which is nothing unless it `may_assume`.
+pub fn find(finder: &Finder, unrolled: &Unrolled, results: &[Value], may_assume: bool) -> Option<IndexBound> {
     let terms = &mut Terms::default();
     // A long computation is cut off where it is first looked at, so all must share the count's.
     let mut origin = Machine::new(terms, finder.function, finder.cfg);
     origin.get(terms, unrolled.count);
     let mut count = Count::new(terms, finder, unrolled, origin.clone());
-    let [Some(main), Some(rolled)] =
-        [&unrolled.main, &unrolled.rolled].map(|cycle| Recurrence::new(terms, finder, cycle))
-    else {
-        return false;
-    };
-    let proof = Proof { origin, unrolled, results, main, rolled };
-    count.decides_skip(terms)
-        && (0..unrolled.copies).all(|length| proof.case(terms, length, Some(&mut count)).is_some())
-        && (1..unrolled.copies).all(|length| proof.case(terms, length, None).is_some())
+    count.decides_skip(terms).then_some(())?;
+    let rounds = terms.unknown();
+    origin.ranges = Some(count.ranges(terms, rounds, may_assume));
+    let [main, rolled] =
+        [&unrolled.main, &unrolled.rolled].map(|cycle| Recurrence::new(terms, finder, cycle));
+    let proof = Proof { origin, unrolled, results, rounds, main: main?, rolled: rolled? };
+
+    let with_main = (0..unrolled.copies).map(|length| (length, Some(&count)));
+    let mut bound = IndexBound::default();
+    for (length, count) in with_main.chain((1..unrolled.copies).map(|length| (length, None))) {
+        let machines = proof.case(terms, length, count)?;
+        machines.into_iter().filter_map(|machine| machine.ranges?.assumed).for_each(|it| bound.raise(it));
+    }
+    Some(bound)
 }
 
 struct Proof<'a> {
     origin: Machine<'a>,
     unrolled: &'a Unrolled,
     results: &'a [Value],
+    /// How often the main loop has gone round before the round that stands for all.
+    rounds: Term,
     main: Recurrence<'a>,
     rolled: Recurrence<'a>,
 }
@@ -46,10 +55,12 @@ struct State<'f> {
 
 impl<'a> Proof<'a> {
     /// The remainder has this length. With a `count`, the main loop runs too, and its test must agree with that.
-    fn case(&self, terms: &mut Terms, length: i64, count: Option<&mut Count>) -> Option<()> {
+    /// Returns both programs, if they end alike.
+    fn case(&self, terms: &mut Terms, length: i64, count: Option<&Count>) -> Option<[Machine<'a>; 2]> {
         let Unrolled { skip, zero_test, ref main, ref rolled, end, .. } = *self.unrolled;
         let (mut old, start) = (self.origin.clone(), self.unrolled.start());
         old.fix(self.unrolled.remainder, terms.number(length));
+        old.ranges.as_mut()?.least_count = length + count.map_or(0, |_| self.unrolled.copies);
         let mut machine = old.clone();
         old.forced = smallvec![(skip, if count.is_some() { ENTER } else { SKIP }), (main.latch, main.exit)];
         machine.forced = smallvec![(skip, SKIP), (zero_test, ENTER), (rolled.latch, rolled.exit)];
@@ -67,10 +78,10 @@ impl<'a> Proof<'a> {
         }
         self.rolled.repeat(terms, &mut new, length - before)?;
 
-        let [old, new] = [(old, from), (new.machine, rolled.latch)].map(|(mut machine, from)| {
+        let ends = [(&mut old, from), (&mut new.machine, rolled.latch)].map(|(machine, from)| {
             Some((machine.run(terms, from, end)?, machine.get_all(terms, self.results), machine.history))
         });
-        (old? == new?).then_some(())
+        (ends[0].as_ref()? == ends[1].as_ref()?).then_some([old, new.machine])
     }
 
     /// Takes both programs through some round of the main loop. Returns the copies in the rounds before it.
@@ -92,7 +103,7 @@ impl<'a> Proof<'a> {
         let pairs: Vec<_> =
             (0..old.args.len()).filter(|&own| self.main.steps[own].is_none()).filter_map(partner).collect();
 
-        let (rounds, history) = (terms.unknown(), terms.unknown());
+        let (rounds, history) = (self.rounds, terms.unknown());
         let copies = terms.combine(Type::I64, &[(self.unrolled.copies, rounds)]);
         self.main.advance(terms, old, rounds, history);
         self.rolled.advance(terms, new, copies, history);

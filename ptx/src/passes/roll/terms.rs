@@ -2,7 +2,7 @@
 //! order does not matter.
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{Binary, Conversion, Op, Type, Value};
@@ -16,7 +16,7 @@ pub struct Term(u32);
 
 pub type Arguments = SmallVec<[Term; 4]>;
 /// Sorted factors, none of them a sum, and a coefficient.
-type Monomial = (SmallVec<[Term; 2]>, i64);
+pub type Monomial = (SmallVec<[Term; 2]>, i64);
 type Sum = SmallVec<[Monomial; 2]>;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -33,11 +33,23 @@ enum Node {
 pub struct Terms {
     /// With whether each depends on an unknown.
     nodes: IndexMap<Node, bool, FxBuildHasher>,
+    /// A value that each term has stood for.
+    sources: FxHashMap<Term, Value>,
 }
 
 impl Terms {
     pub fn given(&mut self, value: Value) -> Term {
-        self.intern(Node::Given(value))
+        let term = self.intern(Node::Given(value));
+        self.note_source(term, value)
+    }
+
+    pub fn note_source(&mut self, term: Term, value: Value) -> Term {
+        self.sources.entry(term).or_insert(value);
+        term
+    }
+
+    pub fn source(&self, term: Term) -> Option<Value> {
+        self.sources.get(&term).copied()
     }
 
     /// A term that equals no other.
@@ -89,16 +101,17 @@ impl Terms {
         self.normalise(ty, products.collect())
     }
 
-    /// An address as it is if none of its signed 32-bit indices has overflowed.
-    pub fn without_overflow(&mut self, address: Term) -> Term {
+    /// Multiplies out those signed 32-bit indices of an address that have not wrapped around.
+    pub fn widen_indices(&mut self, address: Term, mut fits: impl FnMut(&mut Self, Term) -> bool) -> Term {
         let mut parts = SmallVec::<[_; 4]>::new();
         for (factors, coefficient) in self.monomials(address) {
             let mut product = self.number(1);
             for factor in factors {
-                let factor = match self.node(factor) {
-                    Node::Apply(Op::Convert(Conversion::SignExtend), [Type::I32, _], index) => index[0],
-                    _ => factor,
+                let index = match self.node(factor) {
+                    Node::Apply(Op::Convert(Conversion::SignExtend), [Type::I32, _], index) => Some(index[0]),
+                    _ => None,
                 };
+                let factor = index.filter(|&index| fits(self, index)).unwrap_or(factor);
                 product = self.multiply(Type::I64, product, factor);
             }
             parts.push((coefficient, product));
@@ -113,6 +126,11 @@ impl Terms {
             }
             _ => None,
         }
+    }
+
+    /// Whether it involves no arithmetic.
+    pub fn is_simple(&self, term: Term) -> bool {
+        !matches!(self.node(term), Node::Sum(_)) || self.as_number(term).is_some()
     }
 
     pub fn operation(&self, term: Term) -> Option<Op> {
@@ -141,7 +159,7 @@ impl Terms {
         self.nodes.get_index(term.0 as usize).expect("a term of this table").0
     }
 
-    fn monomials(&self, term: Term) -> Sum {
+    pub fn monomials(&self, term: Term) -> Sum {
         match self.node(term) {
             Node::Sum(sum) => sum.clone(),
             _ => smallvec![(smallvec![term], 1)],

@@ -11,6 +11,7 @@ mod shifted_index;
 mod unrolled;
 mod waiting;
 mod warps;
+mod wrapping;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub fn cases() -> Vec<Case> {
         unrolled::cases(),
         waiting::cases(),
         warps::cases(),
+        wrapping::cases(),
         vec![random_sample()],
     ]
     .concat()

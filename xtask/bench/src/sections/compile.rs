@@ -46,5 +46,10 @@ pub fn translate(image: &[u8], name: &str, block: [usize; 3], options: Options) 
 }
 
 pub fn cpu_options() -> Options {
-    Options { processor: Processor::Cpu, small_allocations: true, ..Options::default() }
+    Options {
+        processor: Processor::Cpu,
+        small_allocations: true,
+        bounded_indices: true,
+        ..Options::default()
+    }
 }

@@ -41,7 +41,8 @@ pub fn measure(setup: &Setup, report: &mut Report) -> Result<()> {
         setup.benchmarks().into_par_iter().map(|(name, case)| (name, case().block)).collect();
     for family in FAMILIES {
         let pairs = kernels.par_iter().map(|&(name, block)| {
-            let options = Options { emulates_i64: family != "bmg", ..Options::default() };
+            let options =
+                Options { emulates_i64: family != "bmg", bounded_indices: true, ..Options::default() };
             let compiled = translate(&setup.fatbin(name)?, name, block, options)?;
             ensure!(!compiled.interface.uses_f64, "{name} uses fp64, which some families would emulate");
             let folder = setup.folder.join("gpu").join(family).join(name);

@@ -6,7 +6,7 @@ mod limits;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use ptx::abi::{Argument, Quantity, Service};
+use ptx::abi::{Argument, Options, Quantity, Service};
 
 pub(super) use self::arguments::shape_group;
 pub use self::limits::{check_block, check_shared};
@@ -48,6 +48,10 @@ impl Values<'_> {
             Quantity::GridSize(axis) => self.shape.grid[usize::from(axis)].into(),
             Quantity::DynamicSharedBytes => self.shape.dynamic_shared.into(),
         }
+    }
+
+    fn are_within(self, variant: &Variant) -> bool {
+        variant.interface.index_bound.admits(|quantity| self.get(quantity))
     }
 
     pub fn scalar(self, offset: u32, size: u32) -> u64 {
@@ -94,6 +98,7 @@ pub fn launch(function: Arc<Function>, shape: Shape, parameters: &[u8], stream: 
         Choice::Time => timing = stream.mark(true).ok().map(|start| (launch.variant.clone(), start)),
         // Other code may need other registers, and then fewer of its blocks fit.
         Choice::Special(version) if cooperative::check(&launch.function, &version, shape).is_err() => {}
+        Choice::Special(version) if !launch.values().are_within(&version) => {}
         Choice::Special(version) => {
             launch = Launch::of(launch.function, version, shape, launch.parameters, launch.references)?
         }
@@ -113,7 +118,12 @@ impl<'a> Launch<'a> {
         limits::check(&function, shape)?;
         let mut parameters = Cow::from(parameters);
         let Bindings { modes, slots } = function.entry.textures()?.bind(&function.module, &mut parameters)?;
-        let variant = function.variant_with(Some(shape.block), modes)?;
+        let mut variant =
+            function.variant_with(Options { textures: modes, ..function.options(Some(shape.block)) })?;
+        if !(Values { shape: &shape, parameters: &parameters }).are_within(&variant) {
+            variant = function
+                .variant_with(Options { bounded_indices: false, ..variant.recipe.options.clone() })?;
+        }
         Self::of(function, variant, shape, parameters, slots)
     }
 
