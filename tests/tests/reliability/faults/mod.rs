@@ -3,6 +3,7 @@
 
 mod injector;
 mod programs;
+mod runtime;
 
 use std::env;
 
@@ -31,6 +32,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend([
         case("cached_builds", programs::launch, &of_builds[..2]),
         case("builds", programs::launch, of_builds).env("XDG_CACHE_HOME", "/dev/null"),
+        case("runtime_builds", runtime::launch, of_builds).env("XDG_CACHE_HOME", "/dev/null"),
         case!(start).judged_by(at_each_number),
     ]);
     cases

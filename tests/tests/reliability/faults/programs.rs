@@ -13,7 +13,7 @@ use crate::support::{KERNELS, SMALL};
 pub type Outcome<T = ()> = Result<T, CUresult>;
 pub type Program = fn() -> Outcome;
 
-pub const PROGRAMS: [(&str, Program); 8] = [
+pub const PROGRAMS: [(&str, Program); 10] = [
     ("context", context),
     ("copies", copies),
     ("launch", launch),
@@ -22,6 +22,8 @@ pub const PROGRAMS: [(&str, Program); 8] = [
     ("special_launches", special_launches),
     ("arrays", arrays),
     ("virtual_memory", virtual_memory),
+    ("runtime_launch", super::runtime::launch),
+    ("runtime_graph", super::runtime::graph),
 ];
 
 pub fn checked(status: CUresult) -> Outcome {
