@@ -79,6 +79,21 @@ impl Cache {
 
     /// Stores an entry, and removes those that were used longest ago if it would not fit.
     pub fn write(&self, key: &Hash, body: &[u8]) -> io::Result<()> {
+        self.prepare(key, body)?.persist(self.path(key))?;
+        Ok(())
+    }
+
+    /// Like [`write`](Self::write), but a valid entry stays. Of those who write at once, only one succeeds.
+    pub fn write_first(&self, key: &Hash, body: &[u8]) -> io::Result<()> {
+        match self.prepare(key, body)?.persist_noclobber(self.path(key)) {
+            Err(refusal) if self.read(key).is_none() => refusal.file.persist(self.path(key))?,
+            written => written?,
+        };
+        Ok(())
+    }
+
+    /// Makes room for an entry, and writes it under another name.
+    fn prepare(&self, key: &Hash, body: &[u8]) -> io::Result<tempfile::NamedTempFile> {
         let bytes = (blake3::OUT_LEN + body.len()) as u64;
         if bytes > self.limit.min(largest_file()) {
             return Err(ErrorKind::FileTooLarge.into());
@@ -92,8 +107,7 @@ impl Cache {
         let mut file = self.new_file()?;
         file.write_all(checksum(key, body).as_bytes())?;
         file.write_all(body)?;
-        file.persist(self.path(key))?;
-        Ok(())
+        Ok(file)
     }
 
     /// Finds out why entries could not be written, if so.

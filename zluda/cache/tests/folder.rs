@@ -65,6 +65,21 @@ fn leftovers_of_killed_writers_go_and_other_files_stay() {
 }
 
 #[test]
+fn the_first_of_several_writers_wins_unless_its_entry_is_damaged() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = &Cache::new(folder.path().into(), 1 << 20);
+    let winners: Vec<_> = thread::scope(|scope| {
+        let writers =
+            [1, 2, 3, 4].map(|own| scope.spawn(move || cache.write_first(&key(0), &[own]).map(|()| own)));
+        writers.into_iter().filter_map(|writer| writer.join().unwrap().ok()).collect()
+    });
+    assert_eq!(cache.read(&key(0)).unwrap(), winners);
+    fs::write(folder.path().join(key(0).to_hex().as_str()), "damaged").unwrap();
+    cache.write_first(&key(0), &BODY).unwrap();
+    assert_eq!(cache.read(&key(0)).unwrap(), BODY);
+}
+
+#[test]
 fn a_pipe_in_place_of_an_entry_is_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let cache = Cache::new(folder.path().into(), 1 << 20);

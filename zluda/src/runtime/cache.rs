@@ -34,6 +34,12 @@ impl Key {
         let _ = CONFIG.cache.as_ref().map(|cache| cache.write(&self.0, &[&serialize(value), bytes].concat()));
     }
 
+    /// Stores a value unless there is one, and returns that on which all processes then agree.
+    pub fn settle<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        let _ = CONFIG.cache.as_ref().map(|cache| cache.write_first(&self.0, &serialize(&value)));
+        self.load().map_or(value, |(first, _)| first)
+    }
+
     pub fn remove(&self) {
         let _ = CONFIG.cache.as_ref().map(|cache| cache.remove(&self.0));
     }

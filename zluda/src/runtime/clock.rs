@@ -37,16 +37,10 @@ impl Device {
             return Ok(khz);
         }
         let key = Key::new(self, &"clock rate");
-        let stored = || key.load().map(|(khz, _)| khz);
-        let khz = match stored() {
-            Some(khz) => khz,
-            None => {
-                let measured = self.probe(SPIN, time_spins)?;
-                // Processes that measure at the same time agree on the first result.
-                let khz = stored().or_else(|| measured.inspect(|khz| key.store(khz, &[])));
-                // A simulated device runs nothing, and its nominal rate is the next best thing.
-                khz.unwrap_or(self.ze.clock_mhz * 1000)
-            }
+        let khz = match key.load() {
+            Some((khz, _)) => khz,
+            // A simulated device runs nothing, and its nominal rate is the next best thing.
+            None => self.probe(SPIN, time_spins)?.map_or(self.ze.clock_mhz * 1000, |khz| key.settle(khz)),
         };
         Ok(*self.clock_khz.get_or_init(|| khz))
     }
