@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err(USAGE.into());
     };
     let options = match processor.as_str() {
-        "cpu" => Options { processor: Processor::Cpu, small_allocations: true, ..Options::default() },
+        "cpu" => Options { processor: Processor::Cpu, ..Options::default() },
         "gpu" => Options { emulates_i64: true, ..Options::default() },
         _ => return Err(USAGE.into()),
     };

@@ -103,12 +103,8 @@ pub struct Options {
     pub processor: Processor,
     /// Whether a GPU lacks instructions for 64-bit integers. This too only tunes the code.
     pub emulates_i64: bool,
-    /// A promise that the kernel can reach no allocation of [`LARGE_ALLOCATION`] bytes or more. A 32-bit index
-    /// then cannot be about to wrap around, and neighbouring threads access neighbouring addresses. Only
-    /// code for a CPU gains from it.
-    pub small_allocations: bool,
-    /// A promise to launch the result only where its [`Interface::index_bound`] admits that. Some loops can be
-    /// improved only if their 32-bit indices do not wrap around.
+    /// A promise to launch the result only where its [`Interface::index_bound`] admits that. Loops and accesses are
+    /// faster if their 32-bit indices are known not to wrap around.
     pub bounded_indices: bool,
     /// A promise that every launch has these values, which become constants. Results stay the same, to the bit.
     /// [`Interface::worth_knowing`] lists the quantities that matter.
@@ -178,9 +174,6 @@ pub struct Pointee {
     pub bytes: Vec<u8>,
 }
 
-/// The size at which the ends of a 32-bit index's range come into use. See [`Options::small_allocations`].
-pub const LARGE_ALLOCATION: u64 = (1 << 31) - (1 << 20);
-
 /// A kind of device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Processor {
@@ -199,7 +192,6 @@ impl Default for Options {
             stack_bytes: 1024,
             processor: Processor::Gpu,
             emulates_i64: false,
-            small_allocations: false,
             bounded_indices: false,
             known: Vec::new(),
             pointees: Vec::new(),

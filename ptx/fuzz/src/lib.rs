@@ -48,8 +48,7 @@ pub fn compiler(bytes: &[u8]) -> bool {
         block: BLOCKS[bytes.len() % BLOCKS.len()],
         processor: [Processor::Gpu, Processor::Cpu][bytes.len() % 2],
         emulates_i64: bytes.len().is_multiple_of(4),
-        small_allocations: !bytes.len().is_multiple_of(3),
-        bounded_indices: !bytes.len().is_multiple_of(11),
+        bounded_indices: !bytes.len().is_multiple_of(3),
         checked: bytes.len().is_multiple_of(7),
         ..Options::default()
     };

@@ -14,25 +14,39 @@ const MAX_MONOMIALS: usize = 32;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IndexBound {
     /// The coefficient of each sorted list of factors.
-    monomials: BTreeMap<Vec<Quantity>, u32>,
+    monomials: BTreeMap<Vec<Factor>, u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Factor {
+    quantity: Quantity,
+    is_signed: bool,
 }
 
 impl IndexBound {
     /// Whether every index fits in a launch that has these values.
     pub fn admits(&self, value_of: impl Fn(Quantity) -> u64) -> bool {
-        let magnitude = |&quantity: &Quantity| (value_of(quantity) as i32).unsigned_abs();
-        let products = self.monomials.iter().map(|(factors, &coefficient)| {
+        i32::try_from(self.at(value_of)).is_ok()
+    }
+
+    pub(crate) fn at(&self, value_of: impl Fn(Quantity) -> u64) -> u32 {
+        let magnitude = |&Factor { quantity, is_signed }: &Factor| match value_of(quantity) as u32 {
+            bits if is_signed => bits.cast_signed().unsigned_abs(),
+            bits => bits,
+        };
+        let product = |(factors, &coefficient): (&Vec<_>, _)| {
             factors.iter().map(magnitude).fold(coefficient, u32::saturating_mul)
-        });
-        i32::try_from(products.fold(0, u32::saturating_add)).is_ok()
+        };
+        self.monomials.iter().map(product).fold(0, u32::saturating_add)
     }
 
     pub(crate) fn number(number: u64) -> Self {
         Self { monomials: [(Vec::new(), number.try_into().unwrap_or(u32::MAX))].into() }
     }
 
-    pub(crate) fn of(quantity: Quantity) -> Self {
-        Self { monomials: [(vec![quantity], 1)].into() }
+    pub(crate) fn of(quantity: Quantity, signed: bool) -> Self {
+        let is_signed = signed && matches!(quantity, Quantity::Scalar { .. });
+        Self { monomials: [(vec![Factor { quantity, is_signed }], 1)].into() }
     }
 
     pub(crate) fn is_number(&self) -> bool {
@@ -57,12 +71,17 @@ impl IndexBound {
         (product.monomials.len() <= MAX_MONOMIALS).then_some(product)
     }
 
+    pub(crate) fn or(mut self, other: Self) -> Self {
+        self.raise(other);
+        self
+    }
+
     /// Makes it at least as great as another.
     pub(crate) fn raise(&mut self, other: Self) {
         self.merge(other.monomials, u32::max);
     }
 
-    fn merge(&mut self, others: impl IntoIterator<Item = (Vec<Quantity>, u32)>, join: fn(u32, u32) -> u32) {
+    fn merge(&mut self, others: impl IntoIterator<Item = (Vec<Factor>, u32)>, join: fn(u32, u32) -> u32) {
         for (factors, coefficient) in others {
             let own = self.monomials.entry(factors).or_default();
             *own = join(*own, coefficient);

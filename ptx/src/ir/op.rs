@@ -1,6 +1,7 @@
 //! Operations, and the values that a thread is given.
 
 use super::{Func, Matrix, Slot, Space, Type, Variable};
+use crate::abi::{Quantity, Service};
 
 /// What an instruction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -341,7 +342,7 @@ pub enum Input {
     /// The nanoseconds in 2³² ticks of [`Op::Clock`].
     ClockPeriod,
     /// The global address of memory that the runtime provides.
-    Service(crate::abi::Service),
+    Service(Service),
     /// A pointer to the start of shared or local memory.
     Memory(Space),
     /// A zero that no compiler can see through.
@@ -356,5 +357,18 @@ impl Input {
             Self::GridId | Self::ClockPeriod | Self::Service(_) => Type::I64,
             _ => Type::I32,
         }
+    }
+
+    /// What it is to the runtime, if it is an integer that the launch fixes.
+    pub fn quantity(self) -> Option<Quantity> {
+        Some(match self {
+            Self::Parameter { offset, ty } if ty.is_integer() => {
+                Quantity::Scalar { offset, size: ty.bytes() }
+            }
+            Self::BlockSize(axis) => Quantity::BlockSize(axis),
+            Self::GridSize(axis) => Quantity::GridSize(axis),
+            Self::DynamicSharedBytes => Quantity::DynamicSharedBytes,
+            _ => return None,
+        })
     }
 }

@@ -8,8 +8,8 @@ use crate::analysis::{CallGraph, Cfg};
 use crate::ir::*;
 
 pub fn run(function: &mut Function, known: &[(Quantity, u64)]) {
-    let value_of = |input| {
-        let wanted = quantity(input)?;
+    let value_of = |input: Input| {
+        let wanted = input.quantity()?;
         known.iter().find(|&&(quantity, _)| quantity == wanted).map(|&(_, value)| value)
     };
     opaque_floats::run(function, |input| value_of(input).is_some());
@@ -51,7 +51,7 @@ pub fn candidates(module: &Module) -> Vec<Quantity> {
             }));
         }
     }
-    let quantities = computed_with.iter().copied().filter_map(quantity);
+    let quantities = computed_with.iter().copied().filter_map(Input::quantity);
     let mut candidates: BTreeSet<_> = quantities.filter(|quantity| !pointers.contains(quantity)).collect();
     // A block's index can be checked only against something.
     if !candidates.is_empty() {
@@ -59,14 +59,4 @@ pub fn candidates(module: &Module) -> Vec<Quantity> {
         candidates.extend(indexed.map(Quantity::GridSize));
     }
     candidates.into_iter().collect()
-}
-
-pub(super) fn quantity(input: Input) -> Option<Quantity> {
-    Some(match input {
-        Input::Parameter { offset, ty } if ty.is_integer() => Quantity::Scalar { offset, size: ty.bytes() },
-        Input::BlockSize(axis) => Quantity::BlockSize(axis),
-        Input::GridSize(axis) => Quantity::GridSize(axis),
-        Input::DynamicSharedBytes => Quantity::DynamicSharedBytes,
-        _ => return None,
-    })
 }

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Shape, promote_variables};
-use crate::analysis::{Cfg, Dominators, Liveness, Loop, Loops, Uniformity, Variance, postorder};
+use crate::analysis::{Cfg, Dominators, Liveness, Loop, Loops, Uniformity, Variance, dependents, postorder};
 use crate::ir::*;
 
 pub fn run(kernel: &mut Function, shape: Shape) {
@@ -47,30 +47,12 @@ pub fn run(kernel: &mut Function, shape: Shape) {
 /// The values that the vectoriser sees to differ between threads, whatever it makes of the branches.
 fn computed_per_thread(kernel: &Function, cfg: &Cfg) -> FxHashSet<Value> {
     let is_index = |input| matches!(input, Input::ThreadIndex { axis: 0, .. } | Input::Lane);
-    let mut found: FxHashSet<_> =
-        kernel.inputs().into_iter().filter(|&(input, _)| is_index(input)).map(|(_, value)| value).collect();
-    loop {
-        let known = found.len();
-        for &block in cfg.order() {
-            for (index, &param) in kernel.blocks[block].params.iter().enumerate() {
-                if kernel.edges_to(cfg, block).any(|edge| found.contains(&edge.args[index])) {
-                    found.insert(param);
-                }
-            }
-            for inst in kernel.insts_of(block) {
-                let is_fed = match inst.op {
-                    Op::Atomic(..) => true,
-                    Op::Subgroup(Collective::Ballot | Collective::Reduce(_)) => false,
-                    // A select may become a branch.
-                    op => inst.args.iter().skip(usize::from(op == Op::Select)).any(|arg| found.contains(arg)),
-                };
-                found.extend(inst.results.iter().filter(|_| is_fed));
-            }
-        }
-        if found.len() == known {
-            return found;
-        }
-    }
+    dependents(kernel, cfg, is_index, |inst, found| match inst.op {
+        Op::Atomic(..) => true,
+        Op::Subgroup(Collective::Ballot | Collective::Reduce(_)) => false,
+        // A select may become a branch.
+        op => inst.args.iter().skip(usize::from(op == Op::Select)).any(|arg| found.contains(arg)),
+    })
 }
 
 /// For each divergent branch with a loop on both sides, the edges by which one side joins the other.

@@ -27,7 +27,6 @@ mod remainders;
 mod resolve_spaces;
 mod roll;
 mod shared_barriers;
-mod shifted_index;
 mod simplify;
 mod simplify_cfg;
 mod strides;
@@ -39,7 +38,7 @@ mod words;
 
 use crate::Error;
 use crate::abi::{Options, Processor};
-use crate::analysis::{CallGraph, Spaces};
+use crate::analysis::{Assumptions, CallGraph, Spaces};
 use crate::ir::{Function, Module};
 
 pub use block_shape::Shape;
@@ -77,14 +76,15 @@ pub fn run(
     let shape = block_shape::run(module, options);
     for_each_function(module, simplify::run);
     after("block_shape", module)?;
-    module.index_bound = roll::run(module.kernel_mut(), shape, options);
+    let mut assumptions = Assumptions::new(options);
+    roll::run(module.kernel_mut(), shape, options, &mut assumptions);
     after("roll", module)?;
     for_each_function(module, |function| known_values::run(function, &options.known));
     after("known_values", module)?;
     induction::run(module.kernel_mut());
     after("induction", module)?;
     if options.processor == Processor::Cpu {
-        for_each_function(module, |function| words::run(function, shape, options.small_allocations));
+        for_each_function(module, |function| words::run(function, shape));
         after("words", module)?;
     }
     for_each_function(module, global_pointers::run);
@@ -92,7 +92,7 @@ pub fn run(
     synchronise::run(module, shape);
     after("synchronise", module)?;
     if options.processor == Processor::Cpu {
-        remainders::run(module.kernel_mut(), shape, options.small_allocations);
+        remainders::run(module.kernel_mut(), shape);
         after("remainders", module)?;
     }
     loop_joins::run(module.kernel_mut(), shape);
@@ -110,13 +110,8 @@ pub fn run(
     for_each_function(module, window_pointers::run);
     after("window_pointers", module)?;
     if options.processor == Processor::Cpu {
-        strides::run(module.kernel_mut(), shape, options.small_allocations);
-        for routine in module.functions.values_mut().filter(|function| function.is_for_whole_warp) {
-            strides::run(routine, shape, options.small_allocations);
-        }
+        for_each_function(module, |function| strides::run(function, shape, &mut assumptions));
         after("strides", module)?;
-        for_each_function(module, shifted_index::run);
-        after("shifted_index", module)?;
         for_each_function(module, |function| wider_floats::run(function, shape));
         after("wider_floats", module)?;
     } else {
@@ -125,6 +120,7 @@ pub fn run(
         shared_barriers::run(module.kernel_mut());
         after("shared_barriers", module)?;
     }
+    module.index_bound = assumptions.bound;
     Ok(shape)
 }
 

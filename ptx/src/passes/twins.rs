@@ -26,7 +26,7 @@ pub trait Mirror {
     }
 }
 
-pub fn build(function: &mut Function, cfg: &Cfg, mirror: &impl Mirror) {
+pub fn build(function: &mut Function, cfg: &Cfg, mirror: &impl Mirror) -> Twins {
     let mut twins = Twins::new();
     let mut mirrored = SecondaryMap::<Block, Vec<usize>>::new();
     for &block in &cfg.order()[1..] {
@@ -52,4 +52,5 @@ pub fn build(function: &mut Function, cfg: &Cfg, mirror: &impl Mirror) {
     function.extend_edges(cfg, |builder, edge| {
         mirrored[edge.target].iter().map(|&index| mirror.twin(builder, &twins, edge.args[index])).collect()
     });
+    twins
 }

@@ -13,7 +13,7 @@ pub fn run(function: &mut Function, shape: Shape) {
     if !function.insts_in(cfg.order()).any(is_candidate) {
         return;
     }
-    let strides = Strides::new(function, &cfg, shape, false);
+    let strides = Strides::new(function, &cfg, shape);
     function.rewrite(|builder, inst| {
         let (function, inst) = (&*builder.function, builder.function.insts[inst].clone());
         let result = if calls_half_library(function, &inst) {

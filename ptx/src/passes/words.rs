@@ -10,12 +10,12 @@ use crate::ir::*;
 
 const WORD: u32 = 4;
 
-pub fn run(function: &mut Function, shape: Shape, small_allocations: bool) {
+pub fn run(function: &mut Function, shape: Shape) {
     let cfg = Cfg::new(function);
     if !function.insts_in(cfg.order()).any(|inst| may_be_narrow(function, inst)) {
         return;
     }
-    let strides = Strides::new(function, &cfg, shape, small_allocations);
+    let strides = Strides::new(function, &cfg, shape);
     function.rewrite(|builder, inst| {
         let inst = builder.function.insts[inst].clone();
         let access = inst.op.access().filter(|_| may_be_narrow(builder.function, &inst))?;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `// after: PASS` | Expect the IR after this pass. Without it, expect a diagnostic. |
 //! | `// block: 32 8 1` | Compile for this block shape, not for any. |
-//! | `// cpu`, `// emulates i64`, `// small allocations` | Set those options. |
+//! | `// cpu`, `// emulates i64`, `// bounded indices` | Set those options. |
 //! | `// known: 8=100 grid=4` | The 32-bit parameter at offset 8 is 100, and the grid has 4 blocks along x. |
 //! | `// pointee: 1 2a000000` | Parameter 1 points to these bytes. |
 //! | `//\| …` | The expectation, at the end of the file. `INSTA_UPDATE=always` rewrites it, like any snapshot. |
@@ -69,7 +69,7 @@ fn outcome(name: &str, text: &str) -> Result<String, Failed> {
         block: directive("block: ").map(sizes),
         processor: if directive("cpu").is_some() { Processor::Cpu } else { Processor::Gpu },
         emulates_i64: directive("emulates i64").is_some(),
-        small_allocations: directive("small allocations").is_some(),
+        bounded_indices: directive("bounded indices").is_some(),
         known: directive("known: ").iter().flat_map(|list| list.split(' ')).map(known).collect(),
         pointees: directive("pointee: ").map(pointee).into_iter().collect(),
         ..Options::default()

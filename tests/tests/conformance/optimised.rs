@@ -21,7 +21,7 @@ fn changed_by(pass: &str, case: &str, processor: Processor) -> Vec<String> {
 fn changed_with(pass: &str, case: &str, options: Options) -> Vec<String> {
     let case = conformance::cases().into_iter().find(|found| found.name == case).expect("the case");
     let program = Program::link(vec![Source::new("case.ptx", case.ptx())]).expect("valid PTX");
-    let options = Options { block: Some([64, 1, 1]), small_allocations: true, ..options };
+    let options = Options { block: Some([64, 1, 1]), ..options };
     let is_changed = |&kernel: &_| {
         let mut stages = Vec::new();
         ptx::compile_traced(&program, kernel, &options, |stage| stages.push(stage))

@@ -78,7 +78,6 @@ fn compile(
             block: case.block,
             processor,
             emulates_i64: true,
-            small_allocations: true,
             bounded_indices: true,
             ..Options::default()
         };

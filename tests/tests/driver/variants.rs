@@ -86,7 +86,7 @@ fn a_module_without_its_kernel_is_noticed() {
     assert_eq!(third(module, "third_f64", 3f64), 1.0);
 }
 
-/// The kernel is first compiled while all allocations are small.
+/// The second launch is past the bound of the code that the first one got.
 fn an_index_can_wrap_around() {
     const END: u64 = 1 << 32;
     let (number, small) = (Module::load(VARIANTS).kernel("number"), Buffer::<u8>::zeroed(64));

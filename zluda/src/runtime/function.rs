@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
-use ptx::abi::{LARGE_ALLOCATION, Options, Processor};
+use ptx::abi::{Options, Processor};
 
 use super::code::{Entry, Preferences};
 use super::compile::Variant;
@@ -12,7 +12,7 @@ use super::config::CONFIG;
 use super::device::Device;
 use super::handle::{Handle, Kind, Table};
 use super::module::Module;
-use super::{memory, probe};
+use super::probe;
 use crate::error::Result;
 
 pub static FUNCTIONS: Table<Function> = Table::new(Kind::Function);
@@ -63,9 +63,6 @@ impl Function {
             stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
             processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
             emulates_i64: device.ze.emulates_i64,
-            small_allocations: !device.ze.is_gpu
-                && memory::are_all_small()
-                && self.entry.code.program.data().managed.end < LARGE_ALLOCATION,
             bounded_indices: true,
             checked: CONFIG.check && self.module.context.handle != probe::CONTEXT,
             ..Options::default()

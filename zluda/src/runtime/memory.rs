@@ -7,7 +7,6 @@ use std::sync::{Arc, OnceLock};
 
 use cuda_sys::driver::CU_MEMHOSTREGISTER_READ_ONLY;
 use parking_lot::{Mutex, RwLock};
-use ptx::abi::LARGE_ALLOCATION;
 
 use super::context::{CONTEXTS, Context};
 use super::device::{Device, DeviceMemory};
@@ -164,19 +163,6 @@ impl Allocation {
     }
 }
 
-/// It is never cleared, so that kernels are compiled again at most once.
-static HAD_LARGE: AtomicBool = AtomicBool::new(false);
-
-/// Whether kernels may assume [`ptx::abi::Options::small_allocations`].
-pub fn are_all_small() -> bool {
-    !HAD_LARGE.load(Ordering::Relaxed)
-}
-
-/// Takes note of this many bytes that a kernel can use as one array.
-pub(super) fn note_size(size: u64) {
-    HAD_LARGE.fetch_or(size >= LARGE_ALLOCATION, Ordering::Relaxed);
-}
-
 pub(super) fn all() -> Vec<Arc<Allocation>> {
     ALLOCATIONS.read().values().cloned().collect()
 }
@@ -234,7 +220,6 @@ fn unowned(device: &'static Device, address: u64, size: usize, backing: Backing)
 
 fn publish(allocation: Allocation) -> Arc<Allocation> {
     let allocation = Arc::new(allocation);
-    note_size(allocation.size() as u64);
     ALLOCATIONS.write().insert(allocation.range.start, allocation.clone());
     allocation
 }

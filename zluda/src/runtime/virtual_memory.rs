@@ -170,8 +170,6 @@ impl Physical {
         let mapped = Mutex::new(Some(self.memory.map(address, size)?));
         self.users.lock().mappings += 1;
         reservation.mapped_bytes += size as u64;
-        // To a kernel, mappings that follow each other are one array.
-        memory::note_size(reservation.mapped_bytes);
         let device = self.device;
         let mapping = Mapping { mapped, physical: self, grants: Mutex::default() };
         memory::insert_unowned(device, address, size, Backing::Mapped(mapping));

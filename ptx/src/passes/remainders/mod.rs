@@ -20,8 +20,8 @@ use crate::ir::*;
 /// What a gather costs. A warp that needs two turns does all else twice, which must cost less than that.
 const INSTRUCTIONS_PER_GATHER: usize = 40;
 
-pub fn run(kernel: &mut Function, shape: Shape, small_allocations: bool) {
-    let loops = worthwhile_loops(kernel, shape, small_allocations);
+pub fn run(kernel: &mut Function, shape: Shape) {
+    let loops = worthwhile_loops(kernel, shape);
     if loops.is_empty() {
         return;
     }
@@ -38,15 +38,14 @@ pub fn run(kernel: &mut Function, shape: Shape, small_allocations: bool) {
     simplify::run(kernel);
 }
 
-fn worthwhile_loops(kernel: &mut Function, shape: Shape, small_allocations: bool) -> Vec<Unrolled> {
+fn worthwhile_loops(kernel: &mut Function, shape: Shape) -> Vec<Unrolled> {
     let cfg = Cfg::new(kernel);
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators).natural;
     if loops.len() < 2 {
         return Vec::new();
     }
-    let (strides, liveness) =
-        (Strides::new(kernel, &cfg, shape, small_allocations), Liveness::new(kernel, &cfg));
+    let (strides, liveness) = (Strides::new(kernel, &cfg, shape), Liveness::new(kernel, &cfg));
     let mut remainders: FxHashMap<_, _> = (loops.iter())
         .filter_map(|the_loop| Remainder::recognise(kernel, &cfg, &dominators, &liveness, the_loop))
         .filter(|remainder| !strides.is_uniform(kernel, remainder.length))

@@ -98,8 +98,7 @@ impl<'a> Count<'a> {
     }
 
     /// What it says about other integers, once the main loop has run for `rounds`.
-    pub fn ranges(&self, terms: &mut Terms, rounds: Term, may_assume: bool) -> Ranges<'a> {
-        let unknown = Ranges::new(self.finder, self.unrolled, may_assume);
+    pub fn ranges(&self, terms: &mut Terms, rounds: Term, unknown: Ranges<'a>) -> Ranges<'a> {
         let mut ranges = unknown.clone();
         let is_whole_number = match (self.guard, self.clamp) {
             (Some(guard), _) => guard.fits(terms, &mut ranges),

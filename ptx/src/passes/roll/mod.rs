@@ -5,7 +5,6 @@
 
 mod count;
 mod machine;
-mod magnitude;
 mod proof;
 mod ranges;
 mod shape;
@@ -16,23 +15,21 @@ use rustc_hash::FxHashSet;
 use self::shape::{ENTER, Finder, SKIP, Unrolled};
 use super::strides::Strides;
 use super::{Shape, simplify};
-use crate::abi::{IndexBound, Options, Processor};
-use crate::analysis::{Cfg, Dominators, Liveness};
+use crate::abi::{Options, Processor};
+use crate::analysis::{Assumptions, Cfg, Dominators, Liveness};
 use crate::ir::*;
 
-/// Returns what launches must keep to.
-pub fn run(kernel: &mut Function, shape: Shape, options: &Options) -> IndexBound {
-    let mut bound = IndexBound::default();
+pub fn run(kernel: &mut Function, shape: Shape, options: &Options, assumptions: &mut Assumptions) {
     let cfg = Cfg::new(kernel);
     let dominators = Dominators::new(&cfg);
     let mut found = Finder { function: kernel, cfg: &cfg, dominators: &dominators }.find_all();
     // Where neighbours agree on the count, a CPU is faster unrolled, and known values may soon remove the remainder.
     if !found.is_empty() && (options.processor == Processor::Cpu || !options.known.is_empty()) {
-        let strides = Strides::new(kernel, &cfg, shape, false);
+        let strides = Strides::new(kernel, &cfg, shape);
         found.retain(|unrolled| !strides.changes_rarely(kernel, unrolled.remainder));
     }
     if found.is_empty() {
-        return bound;
+        return;
     }
     let finder = Finder { function: kernel, cfg: &cfg, dominators: &dominators };
     let (liveness, mut claimed) = (Liveness::new(kernel, &cfg), FxHashSet::default());
@@ -42,15 +39,14 @@ pub fn run(kernel: &mut Function, shape: Shape, options: &Options) -> IndexBound
         let results: Vec<_> =
             liveness.live_in(unrolled.end).iter().copied().filter(|&value| !is_earlier(value)).collect();
         is_earlier(unrolled.count)
-            && proof::find(&finder, unrolled, &results, options.bounded_indices)
+            && proof::find(&finder, unrolled, &results, Assumptions::new(options))
                 .filter(|_| unrolled.has_one_entry(&cfg))
                 .filter(|_| [unrolled.skip, unrolled.zero_test].into_iter().all(|test| claimed.insert(test)))
-                .map(|assumed| bound.raise(assumed))
+                .map(|assumed| assumptions.bound.raise(assumed))
                 .is_some()
     });
     found.iter().for_each(|unrolled| roll(kernel, &cfg, unrolled));
     simplify::run(kernel);
-    bound
 }
 
 /// Skips the main loop always, and has the remainder's loop run for the whole count.

@@ -3,26 +3,40 @@
 //! Both run on terms, once for each length of the remainder, with the main loop and without. The main loop is
 //! covered by induction: from any state that agrees with the rolled loop's, one round leads to another that does.
 
+use std::iter::successors;
+
 use smallvec::smallvec;
 
 use super::count::Count;
 use super::machine::Machine;
+use super::ranges::Ranges;
 use super::shape::{Cycle, ENTER, Finder, SKIP, Unrolled};
 use super::terms::{Arguments, Term, Terms};
 use crate::abi::IndexBound;
+use crate::analysis::{Assumptions, Magnitudes};
 use crate::ir::*;
 
-/// `results` are the values that the loops' blocks compute for use after the end. Returns what launches must keep to,
-/// which is nothing unless it `may_assume`.
-pub fn find(finder: &Finder, unrolled: &Unrolled, results: &[Value], may_assume: bool) -> Option<IndexBound> {
+/// How far above the loops, in dominators, a counter that their indices depend on may be.
+const MAX_COUNTER_DISTANCE: usize = 32;
+
+/// `results` are the values that the loops' blocks compute for use after the end. Returns what launches must keep to.
+pub fn find(
+    finder: &Finder,
+    unrolled: &Unrolled,
+    results: &[Value],
+    assumptions: Assumptions,
+) -> Option<IndexBound> {
     let terms = &mut Terms::default();
+    // What bounds a counter of the loops themselves need not hold once they are rolled.
+    let above = successors(Some(unrolled.start()), |&block| finder.dominators.parent(block));
+    let magnitudes = Magnitudes::new(finder.function, finder.cfg, above.take(MAX_COUNTER_DISTANCE));
     // A long computation is cut off where it is first looked at, so all must share the count's.
     let mut origin = Machine::new(terms, finder.function, finder.cfg);
     origin.get(terms, unrolled.count);
     let mut count = Count::new(terms, finder, unrolled, origin.clone());
     count.decides_skip(terms).then_some(())?;
     let rounds = terms.unknown();
-    origin.ranges = Some(count.ranges(terms, rounds, may_assume));
+    origin.ranges = Some(count.ranges(terms, rounds, Ranges::new(&magnitudes, unrolled.copies, assumptions)));
     let [main, rolled] =
         [&unrolled.main, &unrolled.rolled].map(|cycle| Recurrence::new(terms, finder, cycle));
     let proof = Proof { origin, unrolled, results, rounds, main: main?, rolled: rolled? };
@@ -31,7 +45,10 @@ pub fn find(finder: &Finder, unrolled: &Unrolled, results: &[Value], may_assume:
     let mut bound = IndexBound::default();
     for (length, count) in with_main.chain((1..unrolled.copies).map(|length| (length, None))) {
         let machines = proof.case(terms, length, count)?;
-        machines.into_iter().filter_map(|machine| machine.ranges?.assumed).for_each(|it| bound.raise(it));
+        machines
+            .into_iter()
+            .filter_map(|machine| machine.ranges)
+            .for_each(|it| bound.raise(it.assumptions.bound));
     }
     Some(bound)
 }

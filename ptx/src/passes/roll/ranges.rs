@@ -3,21 +3,16 @@
 //! nvcc took that for granted when it unrolled the loop, but PTX's integers do wrap. What cannot be shown for every
 //! launch may be left to an [`IndexBound`].
 
-use super::magnitude;
-use super::shape::{Finder, Unrolled};
 use super::terms::{Monomial, Term, Terms};
 use crate::abi::IndexBound;
+use crate::analysis::{Assumptions, Magnitudes};
 use crate::ir::Type;
-
-/// A bound that fails if each of the launch's values is only this great would fail for most.
-const MODEST_VALUE: u64 = 32;
 
 #[derive(Clone)]
 pub struct Ranges<'a> {
-    finder: &'a Finder<'a>,
-    unrolled: &'a Unrolled,
-    /// What the launch must keep to, or `None` if nothing can be asked of it.
-    pub assumed: Option<IndexBound>,
+    magnitudes: &'a Magnitudes<'a>,
+    copies: i64,
+    pub assumptions: Assumptions,
     pub progress: Option<Progress>,
     /// The count is at least this, plus the copies in the rounds.
     pub least_count: i64,
@@ -36,25 +31,20 @@ pub struct Progress {
 }
 
 impl<'a> Ranges<'a> {
-    pub fn new(finder: &'a Finder<'a>, unrolled: &'a Unrolled, may_assume: bool) -> Self {
-        let assumed = may_assume.then(IndexBound::default);
-        Self { finder, unrolled, assumed, progress: None, least_count: 0 }
+    pub fn new(magnitudes: &'a Magnitudes<'a>, copies: i64, assumptions: Assumptions) -> Self {
+        Self { magnitudes, copies, assumptions, progress: None, least_count: 0 }
     }
 
     pub fn fits(&mut self, terms: &mut Terms, term: Term) -> bool {
-        if terms.is_simple(term) || self.is_in_span(terms, term) {
-            return true;
-        }
-        let Some(bound) = self.magnitude(terms, term).filter(|bound| bound.admits(|_| MODEST_VALUE)) else {
-            return false;
-        };
-        bound.is_number() || self.assumed.as_mut().map(|assumed| assumed.raise(bound)).is_some()
+        terms.is_simple(term)
+            || self.is_in_span(terms, term)
+            || self.magnitude(terms, term).is_some_and(|magnitude| self.assumptions.include(magnitude))
     }
 
     fn is_in_span(&self, terms: &mut Terms, term: Term) -> bool {
         let Some(Progress { rounds, span: Some((low, slack)), .. }) = self.progress else { return false };
         let lowest = terms.as_number(low).map_or(0, |low| i64::from(i32::MIN) - low);
-        [0, self.unrolled.copies].into_iter().any(|per_round| {
+        [0, self.copies].into_iter().any(|per_round| {
             let offset = terms.combine(Type::I64, &[(1, term), (-1, low), (-per_round, rounds)]);
             terms
                 .as_number(offset)
@@ -82,12 +72,12 @@ impl<'a> Ranges<'a> {
                 _ => None,
             };
             let (rest, scale) = over_stride.unwrap_or((others, 1));
-            let multiple = coefficient.unsigned_abs().div_ceil(scale * self.unrolled.copies.unsigned_abs());
+            let multiple = coefficient.unsigned_abs().div_ceil(scale * self.copies.unsigned_abs());
             (factors, product) =
                 (rest.into(), self.magnitude(terms, distance)?.times(IndexBound::number(multiple))?);
         }
         factors.into_iter().try_fold(product, |product, factor| {
-            product.times(magnitude::of(self.finder, self.unrolled.start(), terms.source(factor)?)?)
+            product.times(self.magnitudes.of(terms.source(factor)?, true)?)
         })
     }
 }

@@ -107,7 +107,7 @@ impl Finder<'_> {
     }
 
     /// The loop that starts at a block, if its test comes last.
-    pub fn cycle(&self, header: Block) -> Option<Cycle> {
+    fn cycle(&self, header: Block) -> Option<Cycle> {
         let [last] = self.cfg.latches(header).collect::<Vec<_>>()[..] else { return None };
         let latch = if self.branch(last).is_some() { last } else { self.dominators.parent(last)? };
         let (again, edge) = (0..2).find_map(|index| {

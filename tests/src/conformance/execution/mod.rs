@@ -3,6 +3,7 @@
 mod asynchronous;
 mod barriers;
 mod divergence;
+mod index_sums;
 mod narrow;
 mod networks;
 mod rolled;
@@ -28,6 +29,7 @@ pub fn cases() -> Vec<Case> {
         asynchronous::cases(),
         barriers::cases(),
         divergence::cases(),
+        index_sums::cases(),
         narrow::cases(),
         networks::cases(),
         rolled::cases(),

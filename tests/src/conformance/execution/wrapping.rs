@@ -1,14 +1,18 @@
-//! Unrolled loops whose counter or index wraps around in some launches, which C forbids and PTX does not.
+//! Counters and indices that wrap around in some launches, in unrolled loops and between the threads of a row.
 
 use super::{Case, HEADER};
-use crate::cuda::{Buffer, Module};
+use crate::cuda::{Buffer, Kernel, Module};
 
 const THREADS: u32 = 64;
 
 pub fn cases() -> Vec<Case> {
+    let rows: String = Row::all().map(|(name, row)| row.ptx(&name)).collect();
     vec![
         Case::kernels("execution::wrapping_counter", format!("{HEADER}{COUNTER}"), counter),
         Case::kernels("execution::wrapping_index", format!("{HEADER}{INDEX}"), index),
+        Case::kernels("execution::wrapping_rows", format!("{HEADER}{rows}"), |module| {
+            Row::all().for_each(|(name, row)| row.check(module.kernel(&name)))
+        }),
     ]
 }
 
@@ -87,5 +91,76 @@ fn index(module: Module) {
         module.kernel("index").run(1, THREADS, &[&out, &base, &first, &scale]);
         let sum = |t| words[..((t % 3 + 1) * scale) as usize].iter().fold(1, |sum, word| 3 * sum + word);
         assert_eq!(out.to_vec(), (0..THREADS).map(sum).collect::<Vec<u32>>(), "from {first}");
+    }
+}
+
+/// A block whose indices `start ± t` pass an end of their range, with a pointer that is offset to make up for it.
+#[derive(Clone, Copy, Debug)]
+struct Row {
+    signed: bool,
+    rising: bool,
+    /// Whether the start comes from memory, where the host does not see it.
+    loaded: bool,
+    bytes: u32,
+}
+
+impl Row {
+    /// Each active thread adds one to its element in as many lines.
+    const LINES: u32 = 2;
+
+    fn all() -> impl Iterator<Item = (String, Self)> {
+        (0..16).map(|bits| {
+            let [signed, rising, loaded, wide] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
+            (format!("row_{bits}"), Self { signed, rising, loaded, bytes: if wide { 4 } else { 1 } })
+        })
+    }
+
+    fn ptx(self, name: &str) -> String {
+        let Self { bytes, .. } = self;
+        let (kind, step) = (if self.signed { 's' } else { 'u' }, if self.rising { "add" } else { "sub" });
+        let start = match self.loaded {
+            true => "ld.param.u64 at, [stored_]; ld.global.u32 i, [at];",
+            false => "ld.param.u32 i, [start_];",
+        };
+        let (bits, pitch) = (8 * bytes, THREADS * bytes);
+        format!(
+            ".entry {name}(.param .u64 base_, .param .u64 stored_, .param .u32 start_,
+                 .param .u32 from_, .param .u32 active_, .param .u32 lines_) {{
+             .reg .b32 t, i, from, active, lines, word; .reg .b64 at; .reg .pred p;
+             {start} mov.u32 t, %tid.x; {step}.u32 i, i, t; ld.param.u64 at, [base_]; mad.wide.{kind}32 at, i, {bytes}, at;
+             ld.param.u32 from, [from_]; ld.param.u32 active, [active_]; ld.param.u32 lines, [lines_];
+             sub.u32 t, t, from; setp.ge.u32 p, t, active; @p ret;
+             line: ld.global.u{bits} word, [at]; add.u32 word, word, 1; st.global.u{bits} [at], word;
+             add.u64 at, at, {pitch}; add.u32 lines, lines, -1; setp.ne.u32 p, lines, 0; @p bra line;
+             }}\n"
+        )
+    }
+
+    /// The threads before the wrap-around are active, then those after it, and then all in a row without one.
+    fn check(self, kernel: Kernel) {
+        const CUT: u32 = 21;
+        let least = u32::from(self.signed) << 31;
+        let near_end = if self.rising { least.wrapping_sub(CUT) } else { least + CUT - 1 };
+        for (start, active) in [(near_end, 0..CUT), (near_end, CUT..THREADS), (1000, 0..THREADS)] {
+            let place = |t: u32| if self.rising { t } else { THREADS - 1 - t };
+            let index =
+                start.wrapping_add(if self.rising { active.start } else { active.start.wrapping_neg() });
+            let index = if self.signed { i64::from(index.cast_signed()) } else { index.into() };
+            let memory = Buffer::<u8>::zeroed((Self::LINES * THREADS * self.bytes) as usize);
+            let base = memory
+                .address
+                .wrapping_add_signed((i64::from(place(active.start)) - index) * i64::from(self.bytes));
+            let (stored, count) = (Buffer::from_slice(&[start]), active.end - active.start);
+            kernel.run(1, THREADS, &[&base, &stored, &start, &active.start, &count, &Self::LINES]);
+
+            let is_touched =
+                |at: u32| at.is_multiple_of(self.bytes) && active.contains(&place(at / self.bytes % THREADS));
+            let expected = (0..Self::LINES * THREADS * self.bytes).map(|at| u8::from(is_touched(at)));
+            assert_eq!(
+                memory.to_vec(),
+                Vec::from_iter(expected),
+                "{self:?} from {start:#x}, threads {active:?}"
+            );
+        }
     }
 }

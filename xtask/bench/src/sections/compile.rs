@@ -46,10 +46,5 @@ pub fn translate(image: &[u8], name: &str, block: [usize; 3], options: Options) 
 }
 
 pub fn cpu_options() -> Options {
-    Options {
-        processor: Processor::Cpu,
-        small_allocations: true,
-        bounded_indices: true,
-        ..Options::default()
-    }
+    Options { processor: Processor::Cpu, bounded_indices: true, ..Options::default() }
 }

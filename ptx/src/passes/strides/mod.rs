@@ -4,12 +4,21 @@
 //! PTX's index arithmetic wraps around, which hides the even steps from the driver's compiler. A CPU then
 //! gathers what it could have loaded. A GPU gathers anyway, and takes fewer instructions without this.
 
+mod cuts;
+mod firsts;
+mod guards;
+mod indices;
+mod wraps;
+
 use cranelift_entity::SecondaryMap;
 
-use super::twins::{self, Mirror, Twins};
-use super::{Shape, simplify};
+use self::firsts::Firsts;
+use self::guards::Guards;
+use self::indices::Indices;
+use self::wraps::Wraps;
+use super::{Shape, simplify, twins};
 use crate::abi::WARP_SIZE;
-use crate::analysis::Cfg;
+use crate::analysis::{Assumptions, Cfg, Magnitudes};
 use crate::ir::*;
 
 /// The most by which a value may differ across a row of threads.
@@ -39,26 +48,45 @@ impl Stride {
     }
 }
 
-pub fn run(kernel: &mut Function, shape: Shape, small_allocations: bool) {
-    let cfg = Cfg::new(kernel);
-    let strides = Strides::new(kernel, &cfg, shape, small_allocations);
-    twins::build(kernel, &cfg, &strides);
-    simplify::run(kernel);
+pub fn run(function: &mut Function, shape: Shape, assumptions: &mut Assumptions) {
+    let cfg = Cfg::new(function);
+    let strides = Strides::new(function, &cfg, shape);
+    let magnitudes = Magnitudes::new(function, &cfg, cfg.order().iter().copied());
+    let wraps = Wraps::new(function, &cfg, &strides, &magnitudes, assumptions);
+    let guards = Guards::new(function, &cfg, &magnitudes, assumptions);
+
+    let indices = Indices::new(function);
+    guards.rewrite(function, &indices);
+    let firsts = Firsts { strides: &strides, wraps: &wraps, indices: &indices };
+    let twins = twins::build(function, &cfg, &firsts);
+    if wraps.has_any() {
+        cuts::guard_accesses(function, &cfg, &firsts, &twins);
+    }
+    indices.hide_others(function);
+    simplify::run(function);
 }
 
-/// The twin of a value is what it would be in the thread whose innermost index is zero.
+/// The same value, by a way that LLVM cannot see through.
+fn disguise(builder: &mut Builder, value: Value) -> Value {
+    let (bits, zero) = (builder.bits(value), builder.input(Input::OpaqueZero));
+    let zero = builder.resize(zero, builder.ty(bits), false);
+    let same = builder.xor(bits, zero);
+    builder.bitcast(same, builder.ty(value))
+}
+
+/// The stride of each value, as it is where no index [wraps around](wraps).
 pub struct Strides {
     index: Value,
     last_index: i64,
-    small_allocations: bool,
     values: SecondaryMap<Value, Stride>,
 }
 
 impl Strides {
-    pub fn new(kernel: &mut Function, cfg: &Cfg, shape: Shape, small_allocations: bool) -> Self {
+    pub fn new(kernel: &mut Function, cfg: &Cfg, shape: Shape) -> Self {
         let index = kernel.input(shape.innermost_index());
         let last_index = kernel.bounds(index).max as i64;
-        let mut strides = Self { index, last_index, small_allocations, values: SecondaryMap::new() };
+        let mut strides = Self { index, last_index, values: SecondaryMap::new() };
+        kernel.params().iter().for_each(|&param| strides.values[param] = Stride::Uneven);
         while cfg.order().iter().fold(false, |changed, &block| strides.visit(kernel, cfg, block) | changed) {}
         strides
     }
@@ -151,68 +179,13 @@ impl Strides {
             Op::Binary(Binary::Mul) => step(0)?.checked_mul(constant()?),
             Op::Binary(Binary::Shl) => step(0)?.checked_mul(2_i64.checked_pow(constant()?.try_into().ok()?)?),
             Op::Select if step(0)? == 0 && step(1)? == step(2)? => step(1),
-            Op::Convert(Conversion::Truncate | Conversion::ToPointer) => step(0),
-            // If an index wraps around within a row, the row's far end accesses a large allocation or none.
-            Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend)
-                if self.small_allocations || self.cannot_wrap(function, args[0]) =>
-            {
-                step(0)
-            }
+            Op::Convert(
+                Conversion::Truncate
+                | Conversion::ZeroExtend
+                | Conversion::SignExtend
+                | Conversion::ToPointer,
+            ) => step(0),
             _ => None,
         }
-    }
-
-    fn cannot_wrap(&self, function: &Function, value: Value) -> bool {
-        let is_small = |value| function.bounds(value).max < Type::I32.sign_bit() - MAX_SPAN as u64;
-        let stays_within = |row, place| {
-            self.of(function, row) == UNIFORM && is_small(place) && function.are_disjoint(row, place)
-        };
-        is_small(value)
-            || function.as_sum(value).is_some_and(|[a, b]| stays_within(a, b) || stays_within(b, a))
-    }
-}
-
-impl Mirror for Strides {
-    fn twin_type(&self, function: &Function, value: Value) -> Option<Type> {
-        self.step(function, value).map(|_| function.ty(value))
-    }
-
-    fn derive(&self, builder: &mut Builder, twins: &Twins, inst: &InstData) -> Option<Value> {
-        let (result, ty) = (inst.results[0], builder.ty(inst.results[0]));
-        let args: Values = inst.args.iter().map(|&arg| self.twin(builder, twins, arg)).collect();
-        // The first thread may be one that does not access, with an index that is out of range. So extend at the
-        // end of the row that lies away from the wrap-around which programs do come near: zero, if unsigned.
-        let may_wrap = !self.cannot_wrap(builder.function, inst.args[0]);
-        let span = self.step(builder.function, result)? * self.last_index * i64::from(may_wrap);
-        let margin = match inst.op {
-            Op::Convert(Conversion::ZeroExtend) => span.max(0),
-            Op::Convert(Conversion::SignExtend) => span.min(0),
-            Op::Binary(Binary::Or) => return Some(builder.add(args[0], args[1])),
-            op => return Some(builder.compute(op, &args, ty)),
-        };
-        let at_end = builder.add(args[0], margin.cast_unsigned());
-        let extended = builder.compute(inst.op, &[at_end], ty);
-        Some(builder.sub(extended, margin.cast_unsigned()))
-    }
-
-    fn stand_in(&self, builder: &mut Builder, value: Value) -> Value {
-        if value == self.index { builder.i32(0) } else { value }
-    }
-
-    fn address(&self, builder: &mut Builder, twins: &Twins, space: Space, address: Value) -> Value {
-        let Some(step) = self.step(builder.function, address).filter(|_| space != Space::Local) else {
-            return address;
-        };
-        // Accesses that differ by a constant should share the rest.
-        if let Some((Op::Offset, &[base, displacement])) = builder.function.producer(address)
-            && builder.function.as_constant(displacement).is_some()
-        {
-            let base = self.address(builder, twins, space, base);
-            return builder.offset(base, displacement);
-        }
-        let (first, index) =
-            (self.twin(builder, twins, address), builder.resize(self.index, Type::I64, false));
-        let distance = builder.mul(index, step.cast_unsigned());
-        builder.offset(first, distance)
     }
 }
