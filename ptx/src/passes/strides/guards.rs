@@ -4,7 +4,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::indices::Indices;
+use super::indices::{Indices, is_index};
 use crate::abi::IndexBound;
 use crate::analysis::{Assumptions, Cfg, Magnitudes, dependents};
 use crate::ir::*;
@@ -20,7 +20,6 @@ pub struct Guards {
 
 impl Guards {
     pub fn new(kernel: &Function, cfg: &Cfg, magnitudes: &Magnitudes, assumptions: &mut Assumptions) -> Self {
-        let is_index = |input| matches!(input, Input::ThreadIndex { .. } | Input::Lane | Input::Warp { .. });
         let per_thread =
             dependents(kernel, cfg, is_index, |inst, found| inst.args.iter().any(|arg| found.contains(arg)));
         let mut guards = Self { tests: FxHashMap::default(), per_thread };

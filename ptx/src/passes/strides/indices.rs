@@ -11,7 +11,6 @@ pub struct Indices(Vec<(Value, Value)>);
 
 impl Indices {
     pub fn new(function: &mut Function) -> Self {
-        let is_index = |input| matches!(input, Input::ThreadIndex { .. } | Input::Lane | Input::Warp { .. });
         let indices = function.inputs().into_iter().filter(|&(input, _)| is_index(input));
         let widen = Op::Convert(Conversion::ZeroExtend);
         Self(function.prepend(Block::ENTRY, |builder| {
@@ -39,4 +38,8 @@ impl Indices {
             }
         }
     }
+}
+
+pub fn is_index(input: Input) -> bool {
+    matches!(input, Input::ThreadIndex { .. } | Input::Lane | Input::Warp { .. })
 }
