@@ -14,6 +14,7 @@ mod inline;
 mod known_pointees;
 pub mod known_values;
 mod layout;
+mod local_fills;
 mod loop_joins;
 mod matrices;
 mod memory_shuffles;
@@ -107,6 +108,10 @@ pub fn run(
     }
     layout::run(module)?;
     after("layout", module)?;
+    if options.processor == Processor::Cpu {
+        local_fills::run(module);
+        after("local_fills", module)?;
+    }
     for_each_function(module, window_pointers::run);
     after("window_pointers", module)?;
     if options.processor == Processor::Cpu {

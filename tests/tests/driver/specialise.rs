@@ -75,7 +75,8 @@ struct Churn {
 }
 
 impl Churn {
-    const GENERAL_ARGUMENTS: i32 = 4;
+    /// Its four parameters, and the zero that the driver's compiler cannot see through.
+    const GENERAL_ARGUMENTS: i32 = 5;
 
     fn new() -> Self {
         let module = Module::load(VARIANTS);

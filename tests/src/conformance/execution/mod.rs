@@ -4,6 +4,7 @@ mod asynchronous;
 mod barriers;
 mod divergence;
 mod index_sums;
+mod local_fills;
 mod narrow;
 mod networks;
 mod rolled;
@@ -30,6 +31,7 @@ pub fn cases() -> Vec<Case> {
         barriers::cases(),
         divergence::cases(),
         index_sums::cases(),
+        local_fills::cases(),
         narrow::cases(),
         networks::cases(),
         rolled::cases(),
