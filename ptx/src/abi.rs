@@ -99,7 +99,7 @@ pub struct Options {
     pub max_argument_bytes: u32,
     /// Each thread's stack, in kernels that recurse or use `alloca`.
     pub stack_bytes: u32,
-    /// What to tune for. The code is right on either.
+    /// What to tune for, and whose compiler's faults to avoid. The code is valid on any.
     pub processor: Processor,
     /// Whether a GPU lacks instructions for 64-bit integers. This too only tunes the code.
     pub emulates_i64: bool,
@@ -182,6 +182,8 @@ pub enum Processor {
     Gpu,
     /// Lanes are made by vectorising a loop over the work-group.
     Cpu,
+    /// A CPU that stands in for a GPU in tests. It gets a GPU's code, less what a CPU's compiler gets wrong.
+    EmulatedGpu,
 }
 
 impl Default for Options {

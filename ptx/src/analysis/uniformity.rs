@@ -4,9 +4,8 @@
 //! them are left out, so that a thread which returns early does not make the rest look divergent.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
 
-use super::{Cfg, Dominators, postorder};
+use super::{Cfg, PostDominators, postorder};
 use crate::abi::WARP_SIZE;
 use crate::ir::*;
 
@@ -46,7 +45,7 @@ pub struct Uniformity<'f> {
     control: SecondaryMap<Block, Variance>,
     /// How much threads can differ in which way they leave a block.
     branches: SecondaryMap<Block, Variance>,
-    joins: Dominators,
+    joins: PostDominators,
 }
 
 impl<'f> Uniformity<'f> {
@@ -58,7 +57,7 @@ impl<'f> Uniformity<'f> {
         }
         let onwards = |block| full.successors(block).iter().copied().filter(|&next| relevant[next]);
         let cfg = Cfg::from_edges(Block::ENTRY, onwards);
-        let joins = post_dominators(function, &cfg);
+        let joins = PostDominators::new(function, &cfg);
         let (values, control, branches) = Default::default();
         let mut uniformity = Self { function, cfg, values, control, branches, joins };
         uniformity.solve();
@@ -155,7 +154,7 @@ impl<'f> Uniformity<'f> {
 
     /// The block where a branch's paths have met again.
     fn join(&self, branch: Block) -> Option<Block> {
-        self.joins.parent(branch).filter(|&join| self.cfg.contains(join))
+        self.joins.parent(branch)
     }
 
     fn of_result(&self, inst: &InstData) -> Variance {
@@ -224,25 +223,4 @@ impl<'f> Uniformity<'f> {
             Variance::ANY
         }
     }
-}
-
-/// Post-dominators, with an invented exit after every dead end and every loop that has no other.
-fn post_dominators(function: &Function, cfg: &Cfg) -> Dominators {
-    let is_dead_end = |&block: &Block| cfg.successors(block).is_empty();
-    let mut ends: Vec<_> = cfg.order().iter().copied().filter(is_dead_end).collect();
-    let leading_to =
-        |ends: &[Block]| postorder(ends.iter().copied(), |block| cfg.predecessors(block).iter().copied());
-    let mut can_end: FxHashSet<_> = leading_to(&ends).into_iter().collect();
-    for &block in cfg.order().iter().rev() {
-        if !can_end.contains(&block) {
-            // At the end of the outermost loop, it leaves the joins inside as they are.
-            let onwards = postorder([block], |block| cfg.successors(block).iter().copied());
-            let header = onwards.into_iter().min_by_key(|&block| cfg.position(block)).unwrap_or(block);
-            can_end.extend(leading_to(&[header]));
-            ends.extend(cfg.latches(header));
-        }
-    }
-    let exit = function.blocks.next_key();
-    let backwards = |block| if block == exit { &ends[..] } else { cfg.predecessors(block) }.iter().copied();
-    Dominators::new(&Cfg::from_edges(exit, backwards))
 }

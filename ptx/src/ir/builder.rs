@@ -255,6 +255,14 @@ impl<'f> Builder<'f> {
         self.emit(Op::Subgroup(Collective::Shuffle), &[value, lane], &[Type::I32])[0]
     }
 
+    /// The same value, by a way that the driver's compiler cannot see through.
+    pub fn disguise(&mut self, value: Value) -> Value {
+        let (bits, zero) = (self.bits(value), self.input(Input::OpaqueZero));
+        let zero = self.resize(zero, self.ty(bits), false);
+        let same = self.xor(bits, zero);
+        self.bitcast(same, self.ty(value))
+    }
+
     /// The index of the highest bit that is set, or all ones.
     pub fn highest_bit(&mut self, a: Value) -> Value {
         let top = self.constant(self.ty(a), (self.ty(a).bits() - 1).into());

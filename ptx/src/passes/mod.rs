@@ -4,6 +4,7 @@ mod barriers;
 mod bind_parameters;
 mod block_shape;
 mod collectives;
+mod cpu_faults;
 mod dead_code;
 mod dispatcher;
 mod fetches;
@@ -14,8 +15,6 @@ mod inline;
 mod known_pointees;
 pub mod known_values;
 mod layout;
-mod local_fills;
-mod loop_joins;
 mod matrices;
 mod memory_shuffles;
 mod narrow;
@@ -96,8 +95,6 @@ pub fn run(
         remainders::run(module.kernel_mut(), shape);
         after("remainders", module)?;
     }
-    loop_joins::run(module.kernel_mut(), shape);
-    after("loop_joins", module)?;
     reductions::run(module.kernel_mut(), options.processor);
     after("reductions", module)?;
     matrices::run(module, shape, options.processor);
@@ -108,10 +105,6 @@ pub fn run(
     }
     layout::run(module)?;
     after("layout", module)?;
-    if options.processor == Processor::Cpu {
-        local_fills::run(module);
-        after("local_fills", module)?;
-    }
     for_each_function(module, window_pointers::run);
     after("window_pointers", module)?;
     if options.processor == Processor::Cpu {
@@ -124,6 +117,10 @@ pub fn run(
         after("narrow", module)?;
         shared_barriers::run(module.kernel_mut());
         after("shared_barriers", module)?;
+    }
+    if options.processor != Processor::Gpu {
+        cpu_faults::run(module, shape);
+        after("cpu_faults", module)?;
     }
     module.index_bound = assumptions.bound;
     Ok(shape)

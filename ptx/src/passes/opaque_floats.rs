@@ -34,7 +34,7 @@ pub fn run(function: &mut Function, is_known: impl Fn(Input) -> bool) {
 
     function.rewrite(|builder, inst| {
         if analysis.must_hide(builder.function, &builder.function.insts[inst]) {
-            builder.function.insts[inst].args[0] = hide(builder, builder.function.insts[inst].args[0]);
+            builder.function.insts[inst].args[0] = builder.disguise(builder.function.insts[inst].args[0]);
         }
         None
     });
@@ -48,13 +48,6 @@ pub fn makes_float(function: &Function, inst: &InstData) -> bool {
 
 fn is_approximate(op: Op) -> bool {
     matches!(op, Op::Unary(Unary::Rsqrt))
-}
-
-fn hide(builder: &mut Builder, value: Value) -> Value {
-    let (bits, zero) = (builder.bits(value), builder.input(Input::OpaqueZero));
-    let zero = builder.resize(zero, builder.ty(bits), false);
-    let hidden = builder.binary(Binary::Xor, bits, zero);
-    builder.bitcast(hidden, builder.ty(value))
 }
 
 struct Analysis<F> {

@@ -198,10 +198,11 @@ impl Generator {
         let Features { twins, barriers, stray_barriers, exits, locks, .. } = self.features;
         let can_meet = barriers && (company.has_block || stray_barriers);
         loop {
-            return match (self.random.u8(0..32), company.mask) {
+            return match (self.random.u8(0..34), company.mask) {
                 (0..4, _) => self.branch(company),
                 (4..7, _) => self.repeat(company),
                 (7, _) => self.tangle(company),
+                (32..34, _) => self.switch_in_loops(company),
                 (8, _) => self.call(company),
                 (9..12, _) if exits => self.early_exit(company),
                 (12..16, _) if can_meet => self.barrier(),
@@ -352,6 +353,35 @@ impl Generator {
         self.push(Step::Label(end));
     }
 
+    /// A switch whose cases go on with either of two loops, or leave them.
+    fn switch_in_loops(&mut self, outer: Company) {
+        let (company, agreement) = self.staying_together(outer);
+        let labels @ [outer_header, inner_header, first, second, end] = [(); 5].map(|()| self.label());
+        for header in [outer_header, inner_header] {
+            self.push(Step::Label(header));
+            self.count(company, 6, end);
+            self.body(company);
+        }
+        let source =
+            if agreement == Agreement::None { self.data() } else { self.condition(company, agreement).0 };
+        let factor = Operand::Constant(self.random.u32(..) | 1);
+        let varied = self.compute(Operation::Add, source, company.iteration.expect("a loop counts"));
+        let hash = self.compute(Operation::Mul, varied, factor);
+        let selector = self.compute(Operation::Shr, hash, Operand::Constant(30));
+        for case in 0..3 {
+            let (is_case, target) =
+                (self.compute(Operation::Equal, selector, Operand::Constant(case)), self.pick(&labels));
+            self.push(Step::JumpIf(is_case, target));
+        }
+        for arm in [first, second] {
+            self.push(Step::Label(arm));
+            self.body(company);
+            let target = self.pick(&[outer_header, inner_header, end]);
+            self.push(Step::JumpIf(ALWAYS, target));
+        }
+        self.push(Step::Label(end));
+    }
+
     fn call(&mut self, company: Company) {
         let saved = self.compute(Operation::Add, Operand::Register(MASK), Operand::Constant(0));
         let (caller, callee) = (self.current, self.kernel.functions.len());
@@ -373,7 +403,7 @@ impl Generator {
             self.either(recurses, |this, side| {
                 if side == 0 {
                     this.increase(DEPTH, 1);
-                    this.push(Step::Call(callee));
+                    (0..this.random.u8(1..3)).for_each(|_| this.push(Step::Call(callee)));
                     this.increase(DEPTH, -1);
                 }
             });

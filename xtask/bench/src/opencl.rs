@@ -23,7 +23,7 @@ pub const FLAGS: &str = "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt";
 pub fn twin_source(name: &str, processor: Processor) -> Result<String> {
     let index = match processor {
         Processor::Cpu => "size_t",
-        Processor::Gpu => "int",
+        Processor::Gpu | Processor::EmulatedGpu => "int",
     };
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{name}.cl"));
     Ok(format!("#define INDEX {index}\n#line 1\n{}", fs::read_to_string(file)?))

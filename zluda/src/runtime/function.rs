@@ -61,7 +61,12 @@ impl Function {
             block,
             max_argument_bytes: device.ze.max_argument_bytes,
             stack_bytes: self.module.context.stack_bytes.load(Ordering::Relaxed),
-            processor: if device.ze.is_gpu { Processor::Gpu } else { Processor::Cpu },
+            processor: match (device.ze.is_gpu, device.ze.model) {
+                (false, _) => Processor::Cpu,
+                // Every real GPU has a model number.
+                (true, [_, 0]) => Processor::EmulatedGpu,
+                (true, _) => Processor::Gpu,
+            },
             emulates_i64: device.ze.emulates_i64,
             bounded_indices: true,
             checked: CONFIG.check && self.module.context.handle != probe::CONTEXT,

@@ -109,7 +109,7 @@ impl Lowering<'_> {
 
     /// On a CPU, exact division and square root cost less than the refinement of an estimate.
     fn approximates(&self) -> bool {
-        self.unit.processor == Processor::Gpu
+        self.unit.processor != Processor::Cpu
     }
 
     pub fn float_divide(&mut self, instruction: &mut Instruction) -> Result {

@@ -73,8 +73,8 @@ pub fn run(module: &mut Module, yields: &Yields) {
             let is_next = builder.equal(current, number);
             builder.when(is_next, |builder| regions.wire(builder, head));
             // Without this, Intel's compilers thread the jumps back together, and then miscompile them.
-            let (current, zero) = (builder.get(state), builder.input(Input::OpaqueZero));
-            let hidden = builder.xor(current, zero);
+            let current = builder.get(state);
+            let hidden = builder.disguise(current);
             builder.set(state, hidden);
         }
     };

@@ -30,7 +30,7 @@ pub fn run(kernel: &mut Function, processor: Processor) {
             let collective = if needed.iter().all(|&sources| sources == Some(u32::MAX)) {
                 Collective::Reduce
             // A CPU's scan is slower than its shuffles.
-            } else if processor == Processor::Gpu && network.sources.iter().enumerate().all(is_prefix) {
+            } else if processor != Processor::Cpu && network.sources.iter().enumerate().all(is_prefix) {
                 Collective::Scan
             } else {
                 continue;

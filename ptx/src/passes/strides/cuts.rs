@@ -2,7 +2,6 @@
 //!
 //! The twin of such a value is the last innermost index that comes before the wrap-around.
 
-use super::disguise;
 use super::firsts::Firsts;
 use super::wraps::Wrap;
 use crate::analysis::Cfg;
@@ -41,9 +40,9 @@ pub fn guard_accesses(function: &mut Function, cfg: &Cfg, firsts: &Firsts, first
             (builder.less(false, cut, strides.index), builder.constant(Type::I64, jump.cast_unsigned()));
         let correction = builder.select(is_past, jump, 0);
         let mut args = vec![builder.offset(linear, correction)];
-        args.extend(inst.args[1..].iter().map(|&stored| disguise(builder, stored)));
+        args.extend(inst.args[1..].iter().map(|&stored| builder.disguise(stored)));
         let loaded = builder.emit(inst.op, &args, &types);
-        let args = loaded.into_iter().map(|value| disguise(builder, value)).collect();
+        let args = loaded.into_iter().map(|value| builder.disguise(value)).collect();
         builder.jump(Edge { target: join, args });
 
         builder.block = join;

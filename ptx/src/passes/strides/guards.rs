@@ -62,7 +62,7 @@ impl Guards {
                 builder.select(ordered, none, room)
             };
             // LLVM would otherwise take the test apart again.
-            let room = super::disguise(builder, room);
+            let room = builder.disguise(room);
             let room = builder.resize(room, Type::I64, false);
             let is_within = builder.less(false, indices.visible(index)?, room);
             Some(Values::from_slice(&[if is_strict { is_within } else { builder.not(is_within) }]))

@@ -66,14 +66,6 @@ pub fn run(function: &mut Function, shape: Shape, assumptions: &mut Assumptions)
     simplify::run(function);
 }
 
-/// The same value, by a way that LLVM cannot see through.
-fn disguise(builder: &mut Builder, value: Value) -> Value {
-    let (bits, zero) = (builder.bits(value), builder.input(Input::OpaqueZero));
-    let zero = builder.resize(zero, builder.ty(bits), false);
-    let same = builder.xor(bits, zero);
-    builder.bitcast(same, builder.ty(value))
-}
-
 /// The stride of each value, as it is where no index [wraps around](wraps).
 pub struct Strides {
     index: Value,

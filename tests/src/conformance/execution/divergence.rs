@@ -23,7 +23,40 @@ pub fn cases() -> Vec<Case> {
     };
     let (slowly, quickly) = (grow("slowly", 3), grow("quickly", 5));
     let two_loops = format!("@p bra quickly; {slowly} bra end; {quickly} end:");
+    // Its test comes out alike in all threads, and its stores keep it from becoming a select.
+    let detour = |name: &str, test: u32, offset: u32| {
+        format!(
+            "setp.lt.u32 q, b, {test}; @q bra {name}_low; st.global.u32 [common+{offset}], b; bra {name}_end;
+             {name}_low: st.global.u8 [common+{offset}+8], b; {name}_end: st.volatile.global.u32 [common+{offset}+16], b;"
+        )
+    };
+    let (first, second) = (detour("first", 3, 32), detour("second", 7, 64));
     let probes = vec![
+        probe(
+            "constants_after_two_branches",
+            &format!("@p bra few; {first} mov.u32 a, 3; bra end; few: {second} mov.u32 a, 8; end:"),
+            8,
+            3,
+        ),
+        probe(
+            "stores_that_end_two_branches",
+            &format!(
+                "@p bra few; {first} st.shared.u32 [cell], 3; bra end; few: {second} st.shared.u32 [cell], 8;
+                 end: bar.sync 0; ld.shared.u32 a, [cell];"
+            ),
+            8,
+            3,
+        ),
+        probe(
+            "common_way_out_in_one_branch",
+            &format!(
+                "again: @p bra few; {first} add.u32 a, a, 2; setp.gt.u32 q, a, b; @q bra end; bra next;
+                 few: {second} add.u32 a, a, 10;
+                 next: add.u32 c, c, 1; setp.lt.u32 q, c, b; @q bra again; add.u32 a, a, 100; end:"
+            ),
+            151,
+            7,
+        ),
         probe("two_loops", &two_loops, grown(5), grown(3)),
         probe("two_loops_in_a_warp", &format!("{two_loops} shfl.sync.idx.b32 a, a, lane, 31, -1;"), grown(5), grown(3)),
         probe(
@@ -64,6 +97,14 @@ pub fn cases() -> Vec<Case> {
              next: setp.lt.u32 q, a, 1000; @q bra again;",
             grown(5),
             grown(3),
+        ),
+        probe(
+            "fixed_select_in_two_loops",
+            "outer: mov.u32 e, 0;
+             inner: mad.lo.u32 c, a, 3, b; add.u32 d, a, b; selp.u32 a, d, c, p; add.u32 e, e, 2; setp.lt.u32 q, e, b; @q bra inner;
+             setp.lt.u32 q, a, 40; @q bra outer;",
+            46,
+            92,
         ),
         // The dispatcher's own loop has a fixed test here.
         probe(
