@@ -82,7 +82,16 @@ impl Code {
             .map_err(|failure| blame_input(failure, input))?;
         let entries =
             program.kernel_names()?.into_iter().map(|name| Entry::new(&program, name, &device.limits));
-        Ok(Arc::new(Self { entries: entries.collect::<Result<_>>()?, program }))
+        let entries: Vec<_> = entries.collect::<Result<_>>()?;
+        // Only the log tells, and the first sub-group operation would abort the process.
+        for Entry { name, .. } in entries.iter().filter(|entry| entry.facts.required_sub_group > 1) {
+            ensure!(
+                !log.contains(&format!("Kernel \"{}\" was not vectorized", name.to_string_lossy())),
+                ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
+                "{name:?} needs sub-groups, but the compiler could not vectorise it"
+            );
+        }
+        Ok(Arc::new(Self { entries, program }))
     }
 }
 

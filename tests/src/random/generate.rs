@@ -48,6 +48,8 @@ pub(super) struct Features {
     irreducible: bool,
     locks: bool,
     recursion: bool,
+    /// The data starts alike in all threads, and comes to differ by the way that each takes.
+    even_start: bool,
 }
 
 pub(super) struct Generator {
@@ -75,6 +77,7 @@ pub(super) fn kernel(seed: u64) -> Kernel {
         irreducible: one_in(6),
         locks: one_in(8),
         recursion: one_in(8),
+        even_start: one_in(3),
     };
     let mail_is_global = one_in(4);
     let block = SHAPES[random.usize(..SHAPES.len())];
@@ -151,7 +154,8 @@ impl Generator {
     }
 
     fn entry_point(&mut self) {
-        for (register, start) in [Operand::Thread, Operand::Block, Operand::Thread].into_iter().enumerate() {
+        let own = if self.features.even_start { Operand::Block } else { Operand::Thread };
+        for (register, start) in [own, Operand::Block, own].into_iter().enumerate() {
             let factor = Operand::Constant(self.random.u32(..));
             self.push(Step::Compute(register, Operation::Mul, start, factor));
         }

@@ -266,6 +266,12 @@ fn bad_modules_are_refused() {
         failure,
         "nowhere",
     );
+    let tangle = assemble_with(
+        "OpCapability SubgroupDispatch",
+        "OpExecutionMode %main SubgroupSize 32",
+        spirv::TANGLE,
+    );
+    assert_refused(client.build(SPIRV, &tangle, c""), failure, "could not vectorise");
     assert_refused(
         client.build(SPIRV, &good, c"-ze-typo"),
         ze_result_t::ZE_RESULT_ERROR_INVALID_ARGUMENT,

@@ -9,6 +9,7 @@ pub const MEET: &str = include_str!("kernels/meet.spvasm");
 pub const PRIVATE: &str = include_str!("kernels/private.spvasm");
 pub const REVERSE: &str = include_str!("kernels/reverse.spvasm");
 pub const SQUARE: &str = include_str!("kernels/square.spvasm");
+pub const TANGLE: &str = include_str!("kernels/tangle.spvasm");
 pub const UNRESOLVED: &str = include_str!("kernels/unresolved.spvasm");
 
 pub fn assemble(kernel: &str) -> Vec<u8> {

@@ -1,32 +1,39 @@
 //! The compiler joins tests of one value against several constants into a `switch`, and can fail to vectorise that.
 //!
-//! Where the cases leave loops, threads then get wrong values, or a warp operation aborts the process.
+//! A kernel with warps cannot run at all then. So it sees only the first constant.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use crate::analysis::Cfg;
 use crate::ir::*;
 
 pub fn run(function: &mut Function) {
-    let mut tests = FxHashMap::<Value, u32>::default();
-    for inst in function.insts_in(Cfg::new(function).order()) {
-        if let Some([selector, _]) = as_case(function, inst) {
-            *tests.entry(selector).or_default() += 1;
-        }
-    }
-    tests.retain(|_, &mut count| count > 1);
-    if tests.is_empty() {
-        return;
-    }
+    let cfg = Cfg::new(function);
+    let conditions: FxHashSet<_> =
+        cfg.order().iter().filter_map(|&block| function.blocks[block].terminator.condition()).collect();
+    let mut selectors = FxHashSet::default();
     function.rewrite(|builder, inst| {
-        let [selector, constant] = as_case(builder.function, &builder.function.insts[inst])?;
-        tests.get(&selector)?;
-        builder.function.insts[inst].args[1] = builder.disguise(constant);
+        let (function, InstData { op, args, results, .. }) =
+            (&*builder.function, &builder.function.insts[inst]);
+        let is_case = match op {
+            Op::Compare(Compare::Equal) => true,
+            // It may know that only one number is left on one side.
+            Op::Compare(Compare::SLess | Compare::ULess) => conditions.contains(&results[0]),
+            _ => false,
+        };
+        let position =
+            is_case.then(|| args.iter().position(|&arg| function.as_constant(arg).is_some()))??;
+        let (constant, selector) = (args[position], without_offset(function, args[1 - position]));
+        if !selectors.insert(selector) {
+            builder.function.insts[inst].args[position] = builder.disguise(constant);
+        }
         None
     });
 }
 
-fn as_case(function: &Function, inst: &InstData) -> Option<[Value; 2]> {
-    let args = <[Value; 2]>::try_from(&inst.args[..]).ok()?;
-    (inst.op == Op::Compare(Compare::Equal) && function.as_constant(args[1]).is_some()).then_some(args)
+fn without_offset(function: &Function, value: Value) -> Value {
+    match function.producer(value) {
+        Some((Op::Binary(Binary::Add), &[base, offset])) if function.as_constant(offset).is_some() => base,
+        _ => value,
+    }
 }

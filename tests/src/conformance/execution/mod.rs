@@ -10,6 +10,7 @@ mod networks;
 mod rolled;
 mod shapes;
 mod shifted_index;
+mod switches;
 mod unrolled;
 mod waiting;
 mod warps;
@@ -37,6 +38,7 @@ pub fn cases() -> Vec<Case> {
         rolled::cases(),
         shapes::cases(),
         shifted_index::cases(),
+        switches::cases(),
         unrolled::cases(),
         waiting::cases(),
         warps::cases(),
