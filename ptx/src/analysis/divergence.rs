@@ -87,7 +87,7 @@ impl<'f> Divergence<'f> {
         }
         for inst in function.insts_of(block) {
             let follows_args = match inst.op {
-                Op::Subgroup(Collective::Ballot | Collective::Reduce(_)) => continue,
+                Op::Clock | Op::Subgroup(Collective::Ballot | Collective::Reduce(_)) => continue,
                 Op::Load(access) => access.is_weak() && matches!(access.space, Space::Global | Space::Shared),
                 op => op.is_pure(),
             };
