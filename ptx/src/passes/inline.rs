@@ -18,8 +18,19 @@ const MAX_INSTRUCTIONS: usize = 4_000_000;
 const MAX_LOOP_DEPTH: usize = 512;
 
 pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), Error> {
-    let graph = CallGraph::new(module);
-    check_unavoidable_growth(module, &graph)?;
+    let mut graph = CallGraph::new(module);
+    loop {
+        inline_all(module, &graph, &optimise)?;
+        // A function whose recursive calls have been folded away is an ordinary one now.
+        let before = std::mem::replace(&mut graph, CallGraph::new(module));
+        if !graph.callees_first().iter().any(|&func| before.is_recursive(func) && !graph.is_recursive(func)) {
+            return Ok(());
+        }
+    }
+}
+
+fn inline_all(module: &mut Module, graph: &CallGraph, optimise: impl Fn(&mut Function)) -> Result<(), Error> {
+    check_unavoidable_growth(module, graph)?;
     let mut inlined = SecondaryMap::<Func, bool>::new();
     for &func in graph.callees_first() {
         let mut function = std::mem::replace(&mut module.functions[func], Function::new(""));
@@ -43,7 +54,7 @@ pub fn run(module: &mut Module, optimise: impl Fn(&mut Function)) -> Result<(), 
         inlined[func] = !function.is_lock_free
             && !graph.is_recursive(func)
             && module.fetch != Some(func)
-            && (growth <= GROWTH_BUDGET || !can_stay(&function, &graph));
+            && (growth <= GROWTH_BUDGET || !can_stay(&function, graph));
         module.functions[func] = function;
     }
     Ok(())

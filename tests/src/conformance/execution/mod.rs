@@ -2,6 +2,7 @@
 
 mod asynchronous;
 mod barriers;
+mod dead_recursion;
 mod divergence;
 mod index_sums;
 mod local_fills;
@@ -30,6 +31,7 @@ pub fn cases() -> Vec<Case> {
     [
         asynchronous::cases(),
         barriers::cases(),
+        dead_recursion::cases(),
         divergence::cases(),
         index_sums::cases(),
         local_fills::cases(),
